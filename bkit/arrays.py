@@ -1,0 +1,88 @@
+"""The array types, compiler settings and grouping that all kernels share."""
+
+import hashlib
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[Any]
+Floats = NDArray[Any]
+Mask = NDArray[np.bool_]
+F = TypeVar("F", bound=Callable[..., Any])
+
+# These two fastmath flags let sums vectorise; the others would hide NaN and infinity.
+OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+}
+
+
+def kernel(function: F) -> F:
+    """Compile on first use. numba watches one file only: keep a kernel's helpers beside it."""
+    return numba.njit(cache=True, **OPTIONS)(function)  # type: ignore[return-value]
+
+
+@kernel
+def _tally(keys: Ints, counts: Ints) -> None:
+    for key in keys:
+        counts[key] += 1
+
+
+@kernel
+def _place(keys: Ints, rows: Ints, cursor: Ints, order: Ints) -> None:
+    for row in rows:
+        key = keys[row]
+        order[cursor[key]] = row
+        cursor[key] += 1
+
+
+def count(keys: Ints, size: int) -> Ints:
+    """How often each of 0 .. size - 1 occurs; unlike bincount, without a 64-bit copy."""
+    if len(keys) and not 0 <= keys.min() <= keys.max() < size:
+        raise IndexError(f"codes must lie in 0 .. {size - 1}")
+    counts = np.zeros(size, np.int64)
+    _tally(keys, counts)
+    return counts
+
+
+def offsets(counts: Ints) -> Ints:
+    """Where each run starts, and where the last ends."""
+    return np.concatenate(([0], np.cumsum(counts)))
+
+
+def group(keys: Ints, size: int, rows: Ints | None = None) -> tuple[Ints, Ints]:
+    """A stable counting sort: order[start[k]:start[k + 1]] are the rows with key k.
+
+    `rows` is a permutation that decides ties.
+    """
+    start = offsets(count(keys, size))
+    order = np.empty(len(keys), np.int32)
+    _place(
+        keys, np.arange(len(keys), dtype=np.int32) if rows is None else rows, start.copy(), order
+    )
+    return start, order
+
+
+def sort_by(*keys: Ints, rows: Ints | None = None) -> Ints:
+    """The order that sorts by small integer keys, the most significant first."""
+    for key in reversed(keys):
+        low = key.min() if len(key) else 0
+        rows = group(key - low if low else key, int(key.max(initial=low) - low) + 1, rows)[1]
+    assert rows is not None
+    return rows
+
+
+def digest(*parts: Any) -> str:
+    """A fingerprint of arrays and of values with an exact repr."""
+    state = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            state.update(f"{part.dtype}{part.shape}".encode())
+            state.update(np.ascontiguousarray(part).data)
+        else:
+            state.update(f"{part!r};".encode())
+    return state.hexdigest()

@@ -1,0 +1,87 @@
+"""Long work in short pieces, so that it can use threads, show progress and be stopped."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from bkit.arrays import Ints
+
+T = TypeVar("T")
+
+# Set inside a background job, which draws no bar and never receives Ctrl-C itself.
+stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
+
+
+@cache
+def cores() -> int:
+    import joblib
+
+    return int(joblib.cpu_count())
+
+
+def _heed_stop() -> None:
+    event = stop.get()
+    if event is not None and event.is_set():
+        raise CancelledError
+
+
+def progress(steps: Iterable[T], label: str, total: int | None = None) -> Iterator[T]:
+    """Iterate, with a bar once a second has passed. `BKIT_QUIET=1` hides it."""
+    from tqdm import tqdm
+
+    quiet = stop.get() is not None or bool(os.environ.get("BKIT_QUIET"))
+    for step in steps if quiet else tqdm(steps, label, total, leave=False, delay=1):
+        _heed_stop()
+        yield step
+
+
+def pieces(start: Ints, size: float) -> Ints:
+    """Bounds that cut runs (say users) into pieces of about `size` rows; `start` has offsets."""
+    cuts = np.searchsorted(start, np.arange(size, start[-1], size))
+    return np.unique(np.concatenate(([0], cuts, [len(start) - 1])))
+
+
+def spread(work: Callable[[int, int], T], bounds: Iterable[Any], threads: int) -> list[T]:
+    """Call work(low, high) for each piece. Keep pieces short: Ctrl-C waits for one to end."""
+    spans = [(int(low), int(high)) for low, high in pairwise(bounds)]
+    if threads == 1 or len(spans) < 2:
+        return [work(*span) for span in progress(spans, "working")]
+    pool = ThreadPoolExecutor(threads)
+    try:
+        futures = [pool.submit(work, *span) for span in spans]
+        return [future.result() for future in progress(futures, "working")]
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _libraries() -> Any:
+    import scipy.linalg  # noqa: F401  (loads the second BLAS, so that it is found too)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+_lock = threading.Lock()
+_limits: list[Any] = []
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, since its sums change with the number of cores."""
+    with _lock:
+        _limits.append(None if _limits else _libraries().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _lock:
+            if limit := _limits.pop():
+                limit.restore_original_limits()

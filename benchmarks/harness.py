@@ -1,0 +1,31 @@
+"""What every benchmark shares: the data sets, interleaved timing and a plain report."""
+
+import os
+import time
+from pathlib import Path
+from statistics import median
+
+import bkit
+
+os.environ["BKIT_QUIET"] = "1"
+
+
+def dataset(name):
+    """'bundled', or a folder in BKIT_DATASETS such as 'ml-1m' or 'movietweetings'."""
+    return bkit.load(None if name == "bundled" else Path(os.environ["BKIT_DATASETS"]) / name)
+
+
+def race(runners, rounds=5, warm_up=True):
+    """{name: median seconds}. Runs are interleaved, so that a busy spell hits everyone."""
+    seconds = {name: [] for name in runners}
+    for _ in range(rounds + warm_up):
+        for name, run in runners.items():
+            start = time.perf_counter()
+            run()
+            seconds[name].append(time.perf_counter() - start)
+    return {name: median(times[warm_up:]) for name, times in seconds.items()}
+
+
+def report(label, **values):
+    shown = (f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v}" for k, v in values.items())
+    print(f"{label}: {', '.join(shown)}", flush=True)

@@ -1,1 +1,23 @@
-"""The course around the library: figures, controls and commands."""
+"""What the notebooks share: their data, their look, and the checks on their prose."""
+
+from bkit.course.output import show, table
+from bkit.course.plots import COLOURS, GREY, beside, curves, figure, forest, label, plain, waterfall
+from bkit.course.source import finding, has, ratings, runnable
+
+__all__ = [
+    "COLOURS",
+    "GREY",
+    "beside",
+    "curves",
+    "figure",
+    "finding",
+    "forest",
+    "has",
+    "label",
+    "plain",
+    "ratings",
+    "runnable",
+    "show",
+    "table",
+    "waterfall",
+]

@@ -1,0 +1,105 @@
+"""Figures and tables, on the page and, under `bkit reproduce`, in files."""
+
+import html
+import io
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from IPython.display import display
+from matplotlib.figure import Figure
+from PIL import Image
+
+from bkit.course.labels import arrange
+
+DPI = 160  # twice what is displayed, for sharp screens and projectors
+
+
+def show(figure: Figure, name: str, caption: str, alt: str) -> None:
+    """Display a figure over its caption. `alt` describes it to a reader who cannot see it."""
+    if not (caption and alt):
+        raise ValueError(f"figure {name!r} needs both a caption and alt text")
+    picture = png(figure)
+    sizes = {"width": round(figure.get_figwidth() * DPI / 2), "alt": alt}
+    display({"image/png": picture, "text/plain": alt}, metadata={"image/png": sizes}, raw=True)
+    display({"text/html": _caption(caption), "text/plain": caption}, raw=True)
+    if path := _result("figures", f"{name}.png"):
+        path.write_bytes(picture)
+        with warnings.catch_warnings(action="ignore"):
+            figure.savefig(path.with_suffix(".pdf"), metadata={"CreationDate": None})
+
+
+def table(frame: pl.DataFrame, name: str | None = None, caption: str = "", digits: int = 4) -> None:
+    """Display every row of a frame. Only a table with a name is written to a file."""
+    page = as_html(frame, digits) + (_caption(caption) if caption else "")
+    display({"text/html": page, "text/plain": caption or "A table."}, raw=True)
+    if name and (path := _result("tables", f"{name}.csv")):
+        _inert(frame).write_csv(path, include_bom=True)  # the mark tells Excel that it is UTF-8
+
+
+def png(figure: Figure) -> bytes:
+    """The figure in 256 colours, which keeps a notebook small enough for GitHub to show."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+    figure.set_dpi(DPI)
+    canvas, file = FigureCanvasAgg(figure), io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a title in a script that the font lacks
+        arrange(figure)
+        canvas.draw()
+    picture = Image.frombytes("RGBA", canvas.get_width_height(), bytes(canvas.buffer_rgba()))
+    picture.convert("RGB").quantize(method=Image.Quantize.FASTOCTREE).save(file, "png")
+    return file.getvalue()
+
+
+def as_html(frame: pl.DataFrame, digits: int = 4) -> str:
+    sides = ["right" if kind.is_numeric() else "left" for kind in frame.dtypes]
+
+    def row(tag: str, texts: Any) -> str:
+        cells = zip(sides, map(escape, texts), strict=True)
+        return "".join(f'<{tag} style="text-align:{side}">{text}</{tag}>' for side, text in cells)
+
+    texts = ([_text(v, column, digits) for column, v in r.items()] for r in frame.to_dicts())
+    body = "".join(f"<tr>{row('td', r)}</tr>\n" for r in texts)
+    head = f"<thead><tr>{row('th', frame.columns)}</tr></thead>"
+    return f'<table style="margin-left:0">{head}<tbody>\n{body}</tbody></table>'
+
+
+def escape(text: str) -> str:
+    """Text that is neither markup nor, between two dollar signs, a formula."""
+    return html.escape(text).replace("$", "<span>$</span>")
+
+
+def _text(value: Any, column: str, digits: int) -> str:
+    if isinstance(value, float):
+        return f"{value:z,.{digits}f}"
+    if type(value) is int and column not in ("user", "item", "year"):
+        return f"{value:,}"
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return "" if value is None else str(value)
+
+
+def _caption(text: str) -> str:
+    return f'<p style="max-width:46em"><em>{escape(text)}</em></p>'
+
+
+def _inert(frame: pl.DataFrame) -> pl.DataFrame:
+    """An apostrophe before any text that a spreadsheet would run as a formula."""
+
+    def guard(text: Any) -> Any:
+        return text.str.replace(r"^([=+\-@\t\r])", "'$1")
+
+    lists = [name for name, kind in frame.schema.items() if kind == pl.List]
+    frame = frame.with_columns(pl.col(lists).cast(pl.List(pl.String)).list.join(", "))
+    frame = frame.with_columns(guard(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)))
+    return frame.rename(dict(zip(frame.columns, guard(pl.Series(frame.columns)), strict=True)))
+
+
+def _result(kind: str, name: str) -> Path | None:
+    if not (results := os.environ.get("BKIT_RESULTS")):
+        return None
+    Path(results, kind).mkdir(parents=True, exist_ok=True)
+    return Path(results, kind, name)

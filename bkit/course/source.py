@@ -1,0 +1,90 @@
+"""The ratings that the course runs on, and what can be run and claimed on them."""
+
+import os
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import polars as pl
+from IPython import get_ipython
+
+import bkit
+from bkit import checks
+from bkit.custom import as_model
+from bkit.model import Model
+from bkit.ratings import Ratings, Split
+from bkit.task import Task
+
+NEEDS, LEFT_OUT = "# needs:", "Left out"
+
+
+def ratings() -> Ratings:
+    """The source named by `BKIT_DATA`, or else the bundled set.
+
+    From now on, a cell that opens with `# needs: dates` is skipped if the data has none.
+    """
+    shell = get_ipython()
+    if shell and _skip_if_lacking not in shell.input_transformers_post:
+        shell.input_transformers_post.append(_skip_if_lacking)
+    return _load(os.environ.get("BKIT_DATA") or None)
+
+
+@cache
+def _load(source: str | None) -> Ratings:
+    return bkit.load(source)
+
+
+def has(feature: str) -> bool:
+    """Does the data have "dates", "titles", "years" or "genres"? Is it the "bundled" set?"""
+    data = ratings()
+    columns = [] if data.catalog is None else data.catalog.columns
+    found = {
+        "dates": data.dated,
+        "titles": "title" in columns,
+        "years": "year" in columns,
+        "genres": "genres" in columns,
+        "bundled": not os.environ.get("BKIT_DATA"),
+    }
+    checks.choice("feature", feature, found)
+    return found[feature]
+
+
+def _skip_if_lacking(lines: list[str]) -> list[str]:
+    if not (lines and lines[0].startswith(NEEDS)):
+        return lines
+    lacking = [f for f in lines[0].removeprefix(NEEDS).replace(",", " ").split() if not has(f)]
+    what = " and ".join(lacking).replace("bundled", "the bundled ratings")
+    return [f"print('Skipped: this cell needs {what}.')\n"] if lacking else lines
+
+
+def finding(claim: str, holds: Any) -> None:
+    """Check a claim of the prose. It was written for the bundled set, and must hold there."""
+    if not holds and has("bundled"):
+        raise AssertionError(f"the bundled ratings do not bear this out: {claim}")
+    print(f"✓ {claim}" if holds else f"✗ Not so on these ratings: {claim}")
+
+
+def runnable(models: Mapping[str, Any], split: Split) -> dict[str, Any]:
+    """The models that this data and this machine allow. Each of the others gets a line."""
+    data, kept = Task.of(split).data, {}
+    for name, model in models.items():
+        needed = as_model(model).memory(data)
+        if needed > checks.free_memory():
+            print(f"{LEFT_OUT}: {name} needs {needed / 1e9:,.1f} GB, more memory than is free.")
+        elif not data.dated and _needs_dates(as_model(model)):
+            print(f"{LEFT_OUT}: {name} needs dates.")
+        else:
+            kept[name] = model
+    return kept
+
+
+@cache
+def _needs_dates(model: Model) -> bool:
+    """Ask the model itself, with a few undated ratings."""
+    n = pl.int_range(144, eager=True)
+    few = Ratings.of(pl.DataFrame({"user": n // 12, "item": n % 12, "rating": n * n % 7}))
+    try:
+        model.fit(few)
+    except (ValueError, FloatingPointError) as error:
+        return "needs dates" in str(error)
+    return False

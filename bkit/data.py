@@ -10,8 +10,10 @@ import numpy as np
 import polars as pl
 
 from bkit import columns
-from bkit.arrays import Floats, Ints, Mask, count, digest, group, offsets, sort_by
+from bkit.arrays import Floats, Ints, Mask, count, digest, group, kernel, offsets, sort_by
 from bkit.ratings import Pairs, Ratings, describe
+
+BLOCK = 1 << 22  # rows at a time, to keep float64 temporaries small
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +44,16 @@ class Rows:
     def keys(self) -> Ints:
         """One number per user and item, which sorts as they do."""
         return self.u.astype(np.int64) << 32 | self.i
+
+    @cached_property
+    def user_days(self) -> tuple[Ints, Ints]:
+        """The distinct user-days as sorted `day_key`s, and each row's place among them."""
+        place, examples = np.empty(len(self), np.int32), np.empty(len(self), np.int32)
+        first, last = (int(self.t.min()), int(self.t.max())) if len(self) else (0, 0)
+        latest = np.full(last - first + 1, -1, np.int32)
+        examples = examples[: _number_days(self.u, self.t, first, latest, place, examples)]
+        keys, renumber = np.unique(day_key(self.u[examples], self.t[examples]), return_inverse=True)
+        return keys, renumber.astype(np.int32)[place]
 
     @cached_property
     def digest(self) -> str:
@@ -136,6 +148,15 @@ class Data(Rows):
             return rows.asked
         return Pairs(self.users, self.items, rows.u, rows.i, rows.t if self.dated else None)
 
+    def total(self, side: str, values: Floats) -> Floats:
+        """The sum of a value per rating for each user ("u") or item ("i"), in float64."""
+        sums = np.zeros(self.n_users if side == "u" else self.n_items)
+        for n in range(0, len(self), BLOCK):
+            sums += np.bincount(
+                getattr(self, side)[n : n + BLOCK], values[n : n + BLOCK], len(sums)
+            )
+        return sums
+
     def require_dates(self, what: object) -> None:
         if not self.dated:
             raise ValueError(f"{what} needs dates, and these ratings have no date column")
@@ -195,6 +216,29 @@ class Data(Rows):
                       self.dated, self.unit, self.low, self.high)  # fmt: skip
 
 
+def day_key(u: Ints, t: Ints) -> Ints:
+    """One number per user and day, which sorts as they do."""
+    return (u.astype(np.int64) << 32) + t + 2**31
+
+
+def split_day_key(keys: Ints) -> tuple[Ints, Ints]:
+    return (keys >> 32).astype(np.int32), ((keys & 2**32 - 1) - 2**31).astype(np.int32)
+
+
+@kernel
+def _number_days(u: Ints, t: Ints, first: int, latest: Ints, place: Ints, rows: Ints) -> int:
+    """Number the user-days as they turn up, and note a row of each."""
+    found = 0
+    for n in range(len(u)):
+        s = latest[t[n] - first]
+        if s < 0 or u[rows[s]] != u[n]:
+            s = latest[t[n] - first] = found
+            rows[s] = n
+            found += 1
+        place[n] = s
+    return found
+
+
 def _union(sets: list[tuple[pl.Series, Ints]]) -> pl.Series:
     """The sorted ids that are in use."""
     first, *others = (ids.filter(count(codes, len(ids)) > 0) for ids, codes in sets)
@@ -216,7 +260,7 @@ def _recode(pairs: Pairs, users: pl.Series, items: pl.Series, dated: bool) -> Ro
     return Rows(u, i, pairs.t if dated and pairs.t is not None else np.zeros(len(u), np.int32))
 
 
-def _deviation(r: Floats, block: int = 1 << 16) -> float:
+def _deviation(r: Floats, block: int = 1 << 15) -> float:
     """The standard deviation in float64, without a float64 copy of everything."""
     mean = r.mean(dtype=np.float64)
     squares = sum(np.square(r[n : n + block] - mean).sum() for n in range(0, len(r), block))

@@ -36,7 +36,6 @@ EFFECTS = (
     Effect("film × user average", "i", "average", "u", 50),
     Effect("film × user support", "i", "support", "u", 50),
 )
-BLOCK = 1 << 22  # rows at a time, to keep float64 temporaries small
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,10 +81,10 @@ class Effects(Learnt):
                 x -= centre[owner]
             else:
                 n = _support(data, effect.owner)
-                centre = _ratio(_total(owner, x, len(n)), n) * (effect.variable != "one")
+                centre = _ratio(data.total(effect.owner, x), n) * (effect.variable != "one")
                 x -= centre[owner]
-                spread = _total(owner, x * x, len(n))
-                slope = _ratio(_total(owner, left * x, len(n)), spread * (spread > 1e-6 * n))
+                spread = data.total(effect.owner, x * x)
+                slope = _ratio(data.total(effect.owner, left * x), spread * (spread > 1e-6 * n))
                 theta = slope * _ratio(n, n + self.model.shrinkage * effect.alpha)
             left -= theta[owner] * x
             centres.append(centre)
@@ -123,11 +122,6 @@ def _support(data: Data, side: str) -> Ints:
     return data.user_support if side == "u" else data.item_support
 
 
-def _total(owner: Ints, values: Floats, size: int) -> Floats:
-    blocks = (slice(n, n + BLOCK) for n in range(0, len(owner), BLOCK))
-    return sum((np.bincount(owner[b], values[b], size) for b in blocks), start=np.zeros(size))
-
-
 def _ratio(top: Floats, bottom: Floats) -> Floats:
     return np.divide(top, bottom, out=np.zeros(len(top)), where=bottom > 0).astype(np.float32)
 
@@ -138,6 +132,6 @@ def _facts(data: Data, side: str, mean: float) -> dict[str, Floats]:
     np.minimum.at(first, owner, data.t)
     # Shrunk like the first two effects: a rare film's plain average is mostly the rating itself.
     alpha = EFFECTS[side == "u"].alpha
-    average = _ratio(_total(owner, data.r - np.float32(mean), len(n)), n + alpha)
+    average = _ratio(data.total(side, data.r - np.float32(mean)), n + alpha)
     support = np.sqrt(n, dtype=np.float32)
     return {f"time {side}": first, f"average {side}": average, f"support {side}": support}

@@ -35,12 +35,23 @@ def _heed_stop() -> None:
 
 def progress(steps: Iterable[T], label: str, total: int | None = None) -> Iterator[T]:
     """Iterate, with a bar once a second has passed. `BKIT_QUIET=1` hides it."""
-    from tqdm import tqdm
-
-    quiet = stop.get() is not None or bool(os.environ.get("BKIT_QUIET"))
-    for step in steps if quiet else tqdm(steps, label, total, leave=False, delay=1):
+    background = stop.get() or threading.current_thread() is not threading.main_thread()
+    if not (background or os.environ.get("BKIT_QUIET")):
+        steps = _with_bar(steps, label, total)
+    for step in steps:
         _heed_stop()
         yield step
+
+
+def _with_bar(steps: Iterable[T], label: str, total: int | None) -> Iterator[T]:
+    from tqdm import tqdm
+
+    with tqdm(steps, label, total, leave=False, delay=1) as bar:
+        if bar.pos:  # a loop within a loop: the outer bar says enough
+            bar.close()
+            yield from steps
+        else:
+            yield from bar
 
 
 def pieces(start: Ints, size: float) -> Ints:

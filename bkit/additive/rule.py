@@ -1,0 +1,162 @@
+"""A trained sum of terms: it lays its arrays out for the kernel, and reads them back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from bkit import parallel
+from bkit.additive import layout, sgd
+from bkit.additive.calendar import Calendar, Moments
+from bkit.additive.defaults import KINDS
+from bkit.arrays import Floats, Ints, group, offsets
+from bkit.data import Data, Rows
+from bkit.learnt import Chain, Learnt, Share
+
+if TYPE_CHECKING:
+    from bkit.additive.sums import Sum
+
+NONE = SimpleNamespace(floats=np.empty(0, np.float32), ints=np.empty(0, np.int32))
+TIMELESS = Moments(NONE.ints, NONE.floats, NONE.ints, NONE.ints, NONE.ints)
+_STILL = sgd.Symbols(*np.zeros(len(KINDS), np.float32))
+PREDICT = sgd.Steps(_STILL, _STILL, _STILL, False, False)
+
+
+@dataclass(frozen=True, eq=False)
+class Additive(Learnt):
+    model: Sum
+    settings: dict[str, Any]
+    data: Data
+    calendar: Calendar | None
+    values: dict[str, Floats]  # by symbol
+    compact: Floats  # a_uj, when p_ut is not stored
+    res: Floats  # r_uj - b_uj
+    b_j: Floats  # the films' part of b_uj
+    nearest: Ints
+    history: Floats = field(default_factory=lambda: np.empty(0))
+
+    def moments(self, rows: Rows) -> Moments:
+        if self.calendar is None:
+            return TIMELESS
+        bins, levels = self.values["b_it"].shape[1], self.values["b_if"].shape[1]
+        return self.calendar.moments(rows, bins, self.model.option("base", 2), levels)
+
+    def visits(self, rows: Rows, r: Floats, start: Ints, order: Ints) -> sgd.Visits:
+        return sgd.Visits(start, order, rows.i, rows.t, r, *self.moments(rows))
+
+    @cached_property
+    def past(self) -> sgd.Past:
+        data, day, day_start, per_day = self.data, NONE.ints, offsets(NONE.ints), NONE.floats
+        if self.calendar:
+            per_day = 1 / np.maximum(self.calendar.support, 1, dtype=np.float32)
+        if self.calendar and len(self.compact):
+            moments = self.moments(data)
+            day, day_start = moments.day[moments.place], self.calendar.start
+        per_item = 1 / np.maximum(data.item_support, 1, dtype=np.float32)
+        return sgd.Past(data.start, data.i, data.t, self.res, day, data.pair_start, data.pairs.i,
+                        day_start, per_day, per_item, self.nearest)  # fmt: skip
+
+    def sweep(self, users: Ints, visits: sgd.Visits, steps: sgd.Steps, threads: int,
+              share: Floats = NONE.floats) -> float:  # fmt: skip
+        """Run the kernel over `users`, a piece at a time."""
+        past, m, f = self.past, sgd.Symbols(**self.values), layout.width(self.model)
+        n = self.data.n_items if m.w.size or m.x.size else 0
+        days = int(np.diff(past.day_start).max(initial=0))
+
+        def work(low: int, high: int) -> float:
+            desk = sgd.Desk(layout.zeros((6, f)), layout.zeros((days, f)), np.zeros(n, np.uint8),
+                            np.zeros(n, np.float32), np.zeros(n, np.int32),
+                            *np.empty((2, n + 1), np.uint32), share)  # fmt: skip
+            return sgd.sweep(users[low:high], visits, past, m, self.compact, steps, desk)
+
+        seen, rows = self.data.user_support[users], np.diff(visits.start)[users]
+        neighbours = (self.nearest.shape[1] or seen) if m.w.size else 0
+        cost = offsets(rows * (50 + f + 10 * neighbours) + seen * f)  # in about 0.2 ns
+        pieces = threads * np.ceil(cost[-1] / threads / 5e8) if cost[-1] > 5e6 else 1
+        return sum(parallel.spread(work, parallel.pieces(cost, cost[-1] / pieces), threads))
+
+    def added(self, rows: Rows, threads: int, share: Floats = NONE.floats) -> Floats:
+        """What the terms add to the earlier stages."""
+        added = np.empty(len(rows), np.float32)
+        if len(rows):
+            visits = self.visits(rows, added, *group(rows.u, self.data.n_users))
+            users = np.flatnonzero(np.diff(visits.start)).astype(np.int32)
+            self.sweep(users, visits, PREDICT, threads, share)
+        return added
+
+    def predict(self, rows: Rows, base: Floats, threads: int) -> Floats:
+        added = self.added(rows, threads)
+        added += base
+        return added
+
+    def explain(self, row: Rows, base: Floats) -> list[Share]:
+        """The rule is a sum, so each part is the rule with the other parts left out."""
+        symbols = self.model.symbols
+        by_film = {"neighbour": {"w", "c", "d", "height"}}
+        if "x" in symbols or "p" not in symbols:
+            by_film["rated"] = {"x", "y"}
+        single = [s for s in symbols if s != "q" and not any(s in g for g in by_film.values())]
+        shares = [
+            Share(KINDS[s].name.replace("_", " "), float(self._only({s}).added(row, 1)[0]))
+            for s in single
+        ]
+        for term, kinds in by_film.items():
+            if kinds.intersection(symbols):
+                share = np.zeros(self.data.n_items, np.float32)
+                self._only(kinds).added(row, 1, share)
+                films = np.argsort(-np.abs(share), kind="stable")[: np.count_nonzero(share)]
+                shares += [Share(term, float(share[j]), int(j)) for j in films]
+        return shares
+
+    def _only(self, symbols: set[str]) -> Additive:
+        values = {s: x if s in symbols or s == "q" else x[:0] for s, x in self.values.items()}
+        rule = replace(
+            self, values=values, compact=self.compact[: None if "p_ut" in symbols else 0]
+        )
+        vars(rule)["past"] = self.past  # too slow to derive again for each part
+        return rule
+
+    def fold_in(self, guest: Chain) -> Learnt:
+        from bkit.additive.training import fold_in
+
+        return fold_in(self, guest)
+
+    @property
+    def item_vectors(self) -> Floats:
+        return self.values["q"][:, : self.model.option("factors", 0)]
+
+    def item_similarity(self, item: int) -> Floats | None:
+        """The cosine between factor vectors, or else the weights w_ij."""
+        if len(q := self.item_vectors):
+            lengths = np.maximum(np.linalg.norm(q, axis=1), 1e-12)
+            return np.einsum("jk,k", q, q[item]) / (lengths * lengths[item])
+        if len(w := self.values["w"]):
+            return (
+                np.bincount(self.nearest[item], w[item], len(w)) if self.nearest.size else w[item]
+            )
+        return None
+
+    @property
+    def n_parameters(self) -> int:
+        """As the report counts them: p_ut as whole vectors, however it is kept."""
+        data, f = self.data, self.model.option("factors", 0)
+        owners = {
+            "user": np.count_nonzero(data.user_support),
+            "item": np.count_nonzero(data.item_support),
+            "day": np.count_nonzero(self.calendar.support) if self.calendar else 0,
+            "model": 1,
+        }
+        each = dict.fromkeys(("q", "p", "a", "p_ut", "x", "y"), f)
+        each |= dict.fromkeys("wcd", self.nearest.shape[1] or owners["item"] - 1)
+        each |= {s: self.values[s].shape[1] for s in ("b_it", "b_if")}
+        return int(sum(owners[KINDS[s].owner] * each.get(s, 1) for s in self.model.symbols))
+
+    def tables(self, data: Data) -> dict[str, pl.DataFrame]:
+        from bkit.additive.tables import tables
+
+        return tables(self)

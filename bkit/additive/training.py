@@ -1,0 +1,126 @@
+"""Starting values for a sum of terms, and the loop over epochs."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bkit import parallel
+from bkit.additive import defaults, layout, sgd
+from bkit.additive.calendar import Calendar
+from bkit.additive.defaults import KINDS
+from bkit.additive.rule import NONE, Additive
+from bkit.arrays import Floats, Ints
+from bkit.data import Data
+from bkit.learnt import Chain
+from bkit.task import Task
+
+if TYPE_CHECKING:
+    from bkit.additive.sums import Sum
+
+
+def train(model: Sum, task: Task, parent: Chain) -> Additive:
+    data, rng = task.data, task.rng()
+    if model.temporal:
+        data.require_dates(model)
+    rule = _blank(model, parent, None)
+    f, q = model.option("factors", 0), rule.values["q"]
+    q[:, :f] = rng.standard_normal((len(q), f), np.float32) * (
+        defaults.RULE["spread"] / max(f, 1) ** 0.5
+    )
+    if len(q):
+        q[data.item_support == 0] = 0  # nothing will ever be learnt about these
+    rule.values["height"][:] = 4  # so that the sigmoid starts with slope 1
+    if "w" in model.symbols and (k := layout.neighbours(model, data)):
+        rule = replace(rule, nearest=_nearest(data, rule.res, k, task.cores))
+    if len(rule.compact) and model.option("compact") is None:
+        logging.getLogger("bkit").warning("%r keeps its per-day factors in compact form", model)
+    return _descend(rule, parent.residuals, rng, task.threads or 1, items=True)
+
+
+def fold_in(rule: Additive, guest: Chain) -> Additive:
+    """Learn one more user's parameters with every film's held still."""
+    blank = _blank(rule.model, guest, rule)
+    return _descend(blank, guest.residuals, np.random.default_rng(0), 1, items=False)
+
+
+def fixed_biases(data: Data, values: Floats, b_i: Floats | None = None) -> tuple[Floats, Floats]:
+    """(b_u, b_i) as shrunk averages of `values`."""
+    if b_i is None:
+        b_i = (data.total("i", values) / (25 + data.item_support)).astype(np.float32)
+    b_u = data.total("u", values - b_i[data.i]) / (10 + data.user_support)
+    return b_u.astype(np.float32), b_i
+
+
+def _blank(model: Sum, parent: Chain, host: Additive | None) -> Additive:
+    """Zeros to start from; for a guest, all that concerns films is the host's."""
+    data, calendar, n_days, busiest = parent.data, None, 0, 1
+    if model.temporal:
+        span = (host.calendar.first, host.calendar.last) if host and host.calendar else None
+        calendar = Calendar.of(data, span)
+        n_days, busiest = len(calendar.keys), int(calendar.frequency.max())
+    values = {
+        s: host.values[s] if host and KINDS[s].owner in ("item", "model") else layout.zeros(shape)
+        for s, shape in layout.shapes(model, data, n_days, busiest).items()
+    }
+    compact = layout.zeros((len(data) if layout.is_compact(model, n_days) else 0,))
+    if any(term.fixed for term in model.terms):
+        b_i = host.values["b_i"] if host else None
+        values["b_u"], values["b_i"] = fixed_biases(data, parent.residuals, b_i)
+    res = b_j = NONE.floats
+    if "w" in model.symbols or "x" in model.symbols:
+        res = data.r - np.float32(parent.mean)
+        b_u, b_j = fixed_biases(data, res, host.b_j if host else None)
+        res -= b_u[data.u]
+        res -= b_j[data.i]
+    settings = host.settings if host else model.settings(len(data))
+    nearest = host.nearest if host else np.empty((0, 0), np.uint32)
+    return Additive(model, settings, data, calendar, values, compact, res, b_j, nearest)
+
+
+def _nearest(data: Data, res: Floats, k: int, threads: int) -> Ints:
+    from bkit.neighbours.similarity import Similarity, nearest
+
+    index = nearest(data, res, Similarity("pearson", 100), k, threads)[0]
+    index[index < 0] = data.n_items - 1  # nobody has rated the stranger
+    return index.view(np.uint32)
+
+
+def _descend(rule: Additive, targets: Floats, rng: Any, threads: int, items: bool) -> Additive:
+    data, settings, history = rule.data, rule.settings, []
+    visits = rule.visits(data, targets, data.start, np.arange(len(data), dtype=np.int32))
+    users = np.flatnonzero(data.user_support).astype(np.int32)
+    rates, *penalties = (
+        np.array([settings[name].get(KINDS[s].name, 0) for s in sgd.Symbols._fields], np.float32)
+        for name in ("rate", "penalty", "shrinkage")
+    )
+    epochs, anneal = settings["epochs"], settings["anneal"]
+    for epoch in parallel.progress(range(epochs), "training"):
+        pace = np.float32(1 - epoch / epochs if anneal is None else anneal**epoch)
+        steps = sgd.Steps(*(sgd.Symbols(*x) for x in (pace * rates, *penalties)), True, items)
+        rng.shuffle(users)
+        if epoch == 0 or defaults.RULE.get("reshuffle"):
+            sgd.shuffle(visits.start, visits.order, int(rng.integers(2**63)))
+        if defaults.RULE.get("dated") and rule.calendar:
+            from bkit.arrays import sort_by
+
+            if epoch == 0:
+                visits.order[:] = sort_by(data.u, data.t, rows=visits.order)
+        history.append(np.sqrt(rule.sweep(users, visits, steps, threads) / len(data)))
+        if not history[-1] < 10 * max(np.abs(targets[:1000]).max(), 1):
+            raise FloatingPointError(_diverged(rule, epoch))
+    return replace(rule, history=np.array(history))
+
+
+def _diverged(rule: Additive, epoch: int) -> str:
+    """Blame the rate that is furthest above its default."""
+    rates = rule.settings["rate"]
+    excess = {KINDS[s].name: rates[KINDS[s].name] / KINDS[s].rate for s in rule.model.symbols}
+    name = max(excess, key=excess.__getitem__)
+    return (
+        f"training diverged in epoch {epoch + 1}. Lower the rate of {name}, now {rates[name]:.3g}: "
+        f'model.using(rate={{"{name}": {rates[name] / 4:.2g}}})'
+    )

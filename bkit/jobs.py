@@ -7,19 +7,22 @@ their number, and `BKIT_SCHEDULER` sends them to a Dask cluster instead.
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from itertools import count
 
 import numpy as np
 
 from bkit import cache, checks, parallel
 from bkit.arrays import Floats
 from bkit.model import Model
-from bkit.task import Request
+from bkit.task import Request, Task
 
-_stops: dict[int, threading.Event] = {}  # by number, since an Event cannot travel to a worker
+Job = list[Request]  # requests that share a task and a parent
+Results = Generator[tuple[Job, list[Floats]], None, None]
+PATIENCE = 20  # seconds to wait for a scheduler, and for its first worker
 
 
 def forecast(requests: Sequence[Request]) -> list[Floats]:
@@ -46,68 +49,107 @@ def forecast(requests: Sequence[Request]) -> list[Floats]:
 
 
 def _run(requests: list[Request], local: bool) -> dict[Request, Floats]:
-    from joblib import Parallel, delayed
-
     families = defaultdict(list)
     for request in sorted(requests, key=lambda r: -len(_lineage(r.model))):  # children first
         families[request.task, _root(request.model)].append(request)
     jobs = sorted(families.values(), key=lambda job: -_memory(job))
-    local = local or not all(request.model.cacheable for request in requests)
+    address = os.environ.get("BKIT_SCHEDULER")
+    if address and not local and all(request.model.cacheable for request in requests):
+        results = _on_cluster(jobs, address)
+    else:
+        results = _on_threads(jobs)
     done: dict[Request, Floats] = {}
-    stop = threading.Event()
-    _stops[id(stop)] = stop
-    try:
-        with _backend(jobs, local) as settings:
-            pool = Parallel(return_as="generator_unordered", batch_size=1, **settings)
-            results = pool(delayed(_work)(n, job, id(stop)) for n, job in enumerate(jobs))
-            for n, predictions in parallel.progress(results, "fitting", len(jobs)):
-                done |= dict(zip(jobs[n], predictions, strict=True))
-                for request in jobs[n]:
-                    if cache.get(request) is None:  # a worker elsewhere has a disk of its own
-                        cache.put(request, done[request])
-    finally:
-        _stops.pop(id(stop)).set()
+    with closing(results):
+        for job, predictions in parallel.progress(results, "fitting", len(jobs)):
+            done |= dict(zip(job, predictions, strict=True))
     return done
 
 
-def _work(n: int, job: list[Request], stop: int) -> tuple[int, list[Floats]]:
+def _on_threads(jobs: list[Job]) -> Results:
+    from joblib import Parallel, delayed
+
+    wanted = os.environ.get("BKIT_JOBS") or str(parallel.cores())
+    checks.integer("BKIT_JOBS", int(wanted) if wanted.isdecimal() else wanted)
+    largest = np.cumsum([_memory(job) for job in jobs])
+    threads = max(1, min(int(wanted), int(np.searchsorted(largest, checks.free_memory()))))
+    pool = Parallel(threads, "threading", return_as="generator_unordered", batch_size=1)
+    stop = threading.Event()
+    try:
+        yield from pool(delayed(lambda job: (job, _work(job, stop)))(job) for job in jobs)
+    finally:
+        stop.set()
+
+
+def _on_cluster(jobs: list[Job], address: str) -> Results:
+    """Dask's own client is used, since joblib's waits for ever for a job that Dask has given up."""
+    from distributed import Client, as_completed
+
+    with Client(address, timeout=PATIENCE, set_as_default=False) as client:
+        client.wait_for_workers(1, timeout=PATIENCE)
+        # Every worker gets the data once, so that losing a worker loses no data.
+        tasks = list({job[0].task for job in jobs})
+        copies = client.scatter([replace(task) for task in tasks], broadcast=True, hash=False)
+        sent = {}
+        for job in jobs:
+            orders = {cache.key(r): r._replace(task=None) for r in job}  # type: ignore[arg-type]
+            work = partial(_work_elsewhere, orders)
+            sent[client.submit(work, copies[tasks.index(job[0].task)], pure=False)] = job
+        for future in as_completed(sent, loop=client.loop):
+            job, predictions = sent[future], future.result()
+            for request, values in zip(job, predictions, strict=True):
+                cache.put(request, values)  # the worker has a disk of its own
+            yield job, predictions
+
+
+def _work_elsewhere(orders: dict[str, Request], task: Task) -> list[Floats]:
+    job = [request._replace(task=task) for request in orders.values()]
+    if list(map(cache.key, job)) != list(orders):
+        raise RuntimeError("a worker has another version of bkit or NumPy; install the same on all")
+    return _work(job, threading.Event())
+
+
+def _work(job: Job, stop: threading.Event) -> list[Floats]:
     """Fit models that share a parent, storing each result as soon as it is there."""
-    token = parallel.stop.set(_stops.get(stop, threading.Event()))
+    token = parallel.stop.set(stop)
     task, results = replace(job[0].task, cached=True), []
     try:
         for request in job:
-            again = sum(other.model == request.model for other in job) > 1
-            predictions = task.train(request.model, keep=again).predict(request.rows)
-            if not np.isfinite(predictions).all():
-                raise FloatingPointError("its predictions are not finite")
+            with _turn(request):
+                if (predictions := cache.get(request)) is None:
+                    again = sum(other.model == request.model for other in job) > 1
+                    predictions = task.train(request.model, keep=again).predict(request.rows)
+                    if not np.isfinite(predictions).all():
+                        raise FloatingPointError("its predictions are not finite")
+                    cache.put(request, predictions)
             results.append(predictions.astype(np.float32))
-            cache.put(request, results[-1])
     except Exception as error:
         plain = type(error) in (ValueError, TypeError, MemoryError, FloatingPointError)
         kind = type(error) if plain else RuntimeError
         raise kind(f"{request.model!r} failed: {error}") from error
     finally:
         parallel.stop.reset(token)
-    return n, results
+    return results
 
 
 @contextmanager
-def _backend(jobs: list[list[Request]], local: bool) -> Iterator[dict[str, Any]]:
-    address = os.environ.get("BKIT_SCHEDULER")
-    if address and not local:
-        from distributed import Client
+def _turn(request: Request) -> Iterator[None]:
+    """Wait while another process makes these predictions. A killed one loses its lock."""
+    from filelock import FileLock, Timeout
 
-        with Client(address):
-            yield {"backend": "dask", "n_jobs": -1}
-        return
-    wanted = os.environ.get("BKIT_JOBS") or str(parallel.cores())
-    checks.integer("BKIT_JOBS", int(wanted) if wanted.isdecimal() else wanted)
-    largest = np.cumsum([_memory(job) for job in jobs])
-    room = int(np.searchsorted(largest, checks.free_memory()))
-    yield {"backend": "threading", "n_jobs": max(1, min(int(wanted), room))}
+    with ExitStack() as held:
+        for _ in parallel.progress(count() if request.model.cacheable else (), "waiting"):
+            try:
+                path = cache.folder() / "predictions" / f"{cache.key(request)}.lock"
+                held.enter_context(FileLock(path, timeout=0.2))
+                break
+            except Timeout:
+                continue
+            except (OSError, NotImplementedError):  # no locks on this disk: at worst, fit twice
+                break
+        yield
 
 
-def _memory(job: list[Request]) -> int:
+def _memory(job: Job) -> int:
     return max(request.model.memory(request.task.data) for request in job)
 
 

@@ -50,7 +50,7 @@ def _scatter(ax: Axes, notes: list[Annotation]) -> None:
     ink = np.concatenate([points, *(path.interpolated(30).vertices for path in paths)])
     taken: list[Bbox] = []
     for note, point in zip(notes, points, strict=True):
-        half, spots = note.get_window_extent().size / 2 + 2, []
+        half, spots = np.divide(note.get_window_extent().size, 2) + 2, []
         for gap, direction in product((7, 22, 45, 75), DIRECTIONS):
             centre = point + (half + gap / np.hypot(*direction)) * direction
             box = Bbox([centre - half, centre + half])

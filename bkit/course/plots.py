@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from bkit.course.labels import CURVE, POINT
 from bkit.course.source import ratings
@@ -21,7 +22,7 @@ STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "axes.edgecolor": GREY,
     "axes.grid": True,
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlelocation": "left",
@@ -84,7 +85,7 @@ def curves(
         x, y, n = list(xs), list(ys), names.index(name) % len(COLOURS)
         if not x:
             continue
-        look = {"color": COLOURS[n], "marker": MARKERS[n] if len(x) < 26 else ""} | style
+        look: Any = {"color": COLOURS[n], "marker": MARKERS[n] if len(x) < 26 else ""} | style
         ax.plot(x, y, label=name, **look)
         ax.annotate(
             plain(name), (x[-1], y[-1]), (1.02, 0.5), textcoords=ax.transAxes,

@@ -1,0 +1,129 @@
+"""Runs the notebooks without a browser, and keeps what they make."""
+
+import os
+import shutil
+import tempfile
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+
+import nbformat
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError, DeadKernelError
+from nbformat import NotebookNode
+
+from bkit import checks, parallel, paths
+from bkit.course import notebooks, pages
+from bkit.course.source import LEFT_OUT, ratings
+
+WIDGET = "application/vnd.jupyter.widget-view+json"
+
+
+def reproduce(chosen: list[Path], out: Path, jobs: int | None = None) -> list[str]:
+    """Fill `out` with figures, tables and pages. Return the names of the notebooks that failed."""
+    data = ratings()  # a bad source is refused once, and a large one parsed once
+    print(f"Running {len(chosen)} of the course's notebooks on {data!r}", flush=True)
+    for kind in ("figures", "tables", "notebooks"):
+        (out / kind).mkdir(parents=True, exist_ok=True)
+    # A second notebook draws while the first fits, if the largest models of both have room.
+    roomy = checks.free_memory() > 2 * (1e9 + 8000 * len(data))
+    pool = ThreadPoolExecutor(2 if roomy and (jobs or parallel.cores()) > 1 else 1)
+    runs, failed = [Run(path, data.name) for path in chosen], []
+    try:
+        for future in as_completed([pool.submit(run.execute) for run in runs]):
+            run = future.result()
+            run.keep(out)
+            facts = run.notebook.metadata.bkit
+            outcome = f"FAILED {facts.error}" if facts.error else "done"
+            print(f"{run.name}: {outcome}", *facts.left_out, sep="\n    ", flush=True)
+            failed += [run.name] if facts.error else []
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        for run in runs:
+            run.stop()
+        pool.shutdown()
+        for run in runs:
+            run.scratch.cleanup()
+    pages.write_index(out)
+    return failed
+
+
+class Run:
+    """One notebook in a kernel and a folder of its own."""
+
+    def __init__(self, path: Path, data: str) -> None:
+        self.name, self.notebook, self.data = path.stem, notebooks.read(path), data
+        self.scratch = tempfile.TemporaryDirectory(prefix="bkit-", ignore_cleanup_errors=True)
+        self.results = Path(self.scratch.name, "results")
+        # With no folders to search, the only kernel is this interpreter's.
+        self.kernel = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+        self.stopped = False
+
+    def execute(self) -> "Run":
+        code = [cell for cell in self.notebook.cells if cell.cell_type == "code"]
+        for cell in code:  # a failure must not leave the stored outputs of other data behind it
+            cell.outputs, cell.execution_count = [], None
+        client = NotebookClient(
+            self.notebook, self.kernel, record_timing=False, store_widget_state=False,
+            coalesce_streams=True, startup_timeout=300, shutdown_kernel="immediate",
+            extra_arguments=["--log-level=ERROR"], on_cell_start=self._heed_stop,
+        )  # fmt: skip
+        settings = {"BKIT_QUIET": "1", "BKIT_RESULTS": str(self.results)}
+        metadata, error = self.notebook.metadata.copy(), ""
+        try:
+            client.execute(cwd=self.scratch.name, env=os.environ | settings, cleanup_kc=True)
+        except CellExecutionError as failure:
+            error = f"in cell {client.code_cells_executed}: {failure.ename}: {failure.evalue}"
+        except DeadKernelError:
+            error = f"in cell {client.code_cells_executed}: the kernel died; try --jobs 1"
+        outputs = [output for cell in code for output in cell.outputs]
+        for output in outputs:  # without a kernel, a control gives way to its picture
+            output.get("data", {}).pop(WIDGET, None)
+        lines = "".join(output.get("text", "") for output in outputs).splitlines()
+        made = sorted(path.relative_to(self.results) for path in self.results.glob("*/*"))
+        metadata["bkit"] = {
+            "data": self.data,
+            "error": " ".join(error.split()),
+            "files": [path.parts for path in made],
+            "left_out": [line for line in lines if line.startswith(LEFT_OUT)],
+        }
+        self.notebook.metadata = nbformat.from_dict(metadata)
+        return self
+
+    def _heed_stop(self, **_: object) -> None:
+        if self.stopped:
+            raise DeadKernelError
+
+    def stop(self) -> None:
+        self.stopped = True
+        if process := getattr(self.kernel.provisioner, "process", None):
+            process.kill()
+
+    def keep(self, out: Path) -> None:
+        """Replace what an earlier run of this notebook left in `out`, and nothing else."""
+        copy = out / "notebooks" / f"{self.name}.ipynb"
+        if copy.exists():
+            if "bkit" not in (earlier := notebooks.read(copy).metadata):
+                raise FileExistsError(f"{copy} is not a result of bkit's; choose another --out")
+            for kind, name in earlier.bkit.files:
+                if kind in ("figures", "tables"):
+                    (out / kind / Path(name).name).unlink(missing_ok=True)
+        for kind, name in self.notebook.metadata.bkit.files:
+            shutil.copyfile(self.results / kind / name, out / kind / name)
+        nbformat.write(self.notebook, copy)
+        pages.write_page(self.notebook, out / f"{self.name}.html")
+
+
+def refresh(chosen: list[Path], out: Path) -> None:
+    """Store a run's outputs in the checkout's notebooks, and its pictures in figures/."""
+    gallery = paths.ROOT / "figures"
+    gallery.mkdir(exist_ok=True)
+    for path in chosen:
+        notebook: NotebookNode = notebooks.read(out / "notebooks" / path.name)
+        for old in gallery.glob(f"{path.stem[:3]}*.png"):
+            old.unlink()
+        for kind, name in notebook.metadata.pop("bkit").files:
+            if name.endswith(".png"):
+                shutil.copyfile(out / kind / name, gallery / name)
+        nbformat.write(notebook, path)

@@ -27,6 +27,7 @@ def text(column: pl.Series) -> pl.Series:
 
 def ids(column: pl.Series) -> pl.Series:
     """Whole numbers if every id is written as one. Otherwise, as for 007, text as typed."""
+    column = column.cast(pl.String)
     whole = column.str.contains(r"^(0|-?[1-9][0-9]{0,17})(\.0+)?$").fill_null(False)
     if whole.all():
         return column.str.replace(r"\.0+$", "").cast(pl.Int64)
@@ -53,7 +54,7 @@ def times(column: pl.Series, options: Options) -> pl.Series:
         return column
     if not column.dtype.is_numeric():
         column = column.cast(pl.String).replace("", None)
-    advice = 'pass ignore="its column" to do without dates'
+    advice = "pass date=False to do without dates"
     refuse(column.is_null(), column, f"is missing; fill it in, or {advice}")
     if form := options.date_format:
         parsed = column.cast(pl.String).str.to_datetime(form, strict=False)

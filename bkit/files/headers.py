@@ -49,6 +49,8 @@ def matches(header: Header, options: Options, names: Names = NAMES) -> dict[str,
     taken = {k for places in chosen.values() for k in places}
     taken |= {k for name in options.ignore for k in named(header, name)}
     free = {k: plain(name) for k, name in enumerate(header) if k not in taken}
+    if options.date is False:
+        chosen["date"] = []
     for role, groups in names.items():
         found = ([k for k in free if free[k] in words] for words in map(str.split, groups))
         chosen.setdefault(role, next(filter(None, found), []))

@@ -54,12 +54,13 @@ def parts(file: File) -> list[File]:
 def read(files: list[File], options: Options) -> Ratings:
     file, *films = files
     if file.name.lower() != "ratings.csv" and not options.columns:
-        options = replace(options, user=0, item=1, rating=2, date=3)
+        options = replace(options, user=0, item=1, rating=2, date=options.date is None and 3)
     ratings = tables.from_file(file, options)
     if not films:
         return ratings
     table = _films(films[0], options.encoding)
-    table = table.with_columns(pl.col("item").cast(ratings.items.dtype, strict=False))
+    if ratings.items.dtype != pl.String:
+        table = table.with_columns(pl.col("item").str.strip_suffix(".0").cast(int, strict=False))
     if "title" in table and "year" not in table:
         year = r"\s*\(([0-9]{4})\)$"
         title = pl.col("title")

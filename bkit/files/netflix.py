@@ -6,6 +6,7 @@ import io
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -68,7 +69,7 @@ def read(files: list[File], encoding: str | None, whole: bool = True) -> Ratings
     if not whole:
         return _assemble(found["training"], {})
     lacking = [f"{kind}.txt" for kind in ("probe", "qualifying") if not found.get(kind)]
-    if titles is None or lacking:
+    if titles is None or titles.is_empty() or lacking:
         name = lacking[0] if lacking else "movie_titles.txt"
         raise ValueError(f"the Netflix data is incomplete: {name} is missing or empty")
     if absent := sorted({*titles["item"], *found["probe"]} - found["training"].keys()):
@@ -76,11 +77,12 @@ def read(files: list[File], encoding: str | None, whole: bool = True) -> Ratings
             f"the Netflix data is incomplete: {len(absent):,} films have no ratings, the first "
             f"being {absent[0]}. To read one training file alone, pass that file."
         )
-    r = _assemble(found["training"], found["probe"])
-    qualifying = _pairs(found["qualifying"])
-    return Ratings(
-        r.users, r.items, r.u, r.i, r.t, r.r, titles, r.name, r.official_probe, qualifying
-    )
+    if untitled := found["training"].keys() - set(titles["item"]):
+        raise ValueError(
+            f"the Netflix data is incomplete: film {min(untitled)} is not in the titles"
+        )
+    ratings = _assemble(found["training"], found["probe"])
+    return replace(ratings, catalog=titles, official_qualifying=_pairs(found["qualifying"]))
 
 
 def write_submission(fit: Fit, ratings: Ratings, path: str | os.PathLike[str]) -> None:
@@ -178,12 +180,14 @@ def _titles(stream: IO[bytes], name: str, encoding: str) -> pl.DataFrame:
     """Titles hold bare commas and quotes, so this is no job for a CSV reader."""
     content = stream.read(MAX_TITLES).removeprefix(b"\xef\xbb\xbf")
     with archives.text(io.BytesIO(content), name, encoding) as text:
-        lines = [(n, line.strip()) for n, line in enumerate(text, 1) if line.strip()]
+        lines = [(n, line.strip(", \n")) for n, line in enumerate(text, 1) if line.strip(", \n")]
     rows = []
     for n, line in lines:
-        if not (parts := re.fullmatch(r"(\d{1,8}),(?:(\d{4})|NULL|),(.*)", line)):
+        if not (parts := re.fullmatch(r"(\d{1,8}), *(?:(\d{4})|NULL|), *(.*)", line)):
             raise ValueError(f"{name}, line {n}: expected id,year,title, not {line[:60]!r}")
-        rows.append((int(parts[1]), parts[3] or None, parts[2] and int(parts[2])))
+        quoted = re.fullmatch(r'"((?:[^"]|"")*)"', parts[3])  # once through a spreadsheet
+        title = quoted[1].replace('""', '"') if quoted else parts[3]
+        rows.append((int(parts[1]), title, parts[2] and int(parts[2])))
     return pl.DataFrame(
         rows, {"item": pl.Int64, "title": pl.String, "year": pl.Int32}, orient="row"
     )

@@ -11,7 +11,7 @@ class Options:
     user: str | int | None = None
     item: str | int | None = None
     rating: str | int | None = None
-    date: str | int | None = None
+    date: str | int | None = None  # False for none
     ignore: Sequence[str] = ()
     keep: str | None = None
     wide: bool | None = None
@@ -37,7 +37,7 @@ class Options:
     def columns(self) -> dict[str, str | int]:
         """The columns that the caller chose, by role."""
         chosen = {"user": self.user, "item": self.item, "rating": self.rating, "date": self.date}
-        return {role: column for role, column in chosen.items() if column is not None}
+        return {role: c for role, c in chosen.items() if c is not None and c is not False}
 
     @property
     def headerless(self) -> bool:

@@ -25,6 +25,7 @@ def load(source: Any = None, **options: Any) -> Ratings:
     Most sources need no options, and an error names the one that would settle it:
 
     user, item, rating, date   a column's name, or its number from 0 in a file without a header
+    date=False                 do without dates
     ignore                     names of columns to leave out
     keep="latest"              keep the latest rating of a repeated pair
     wide=True                  a row per person and a column per film

@@ -36,14 +36,12 @@ def melt(header: Header, body: Grid, options: Options) -> Grid | None:
     names = {k: headers.plain(header[k]) for k in texts}
     films = [k for k in texts if values[k].count() and names[k] not in NOT_FILMS]
 
-    labels = [k for k in texts if names[k] in ("", "id") or not values[k].count()]
-    labels = [k for k in labels if names[k] not in NOT_FILMS[1:] and marks[k].count()]
-    person = next(iter(roles["user"] or ([] if options.user else labels)), None)
-    films = [
-        k for k in films if k != person and not headers.matches([header[k]], Options())["user"]
-    ]
-    if person is None and options.user:
+    labels = [k for k in texts if names[k] in ("", "id") or _labels(marks[k], values[k])]
+    labels = [k for k in labels if names[k] not in NOT_FILMS[1:]]
+    person = next((k for k in roles["user"] + labels if k in texts), None)
+    if options.user is not None and person not in roles["user"]:
         return None
+    films = [k for k in films if k != person]
     people = body.places if person is None else body.cells.to_series(person)
     plainly = len(films) >= (5 if person is None else 3) and people.n_unique() > 0.75 * len(people)
     if not (films and (plainly or options.wide)):
@@ -65,9 +63,13 @@ def melt(header: Header, body: Grid, options: Options) -> Grid | None:
     long = table.unpivot(index="row").drop_nulls().sort("row", maintain_order=True)
     item = long["variable"].replace_strict({str(k): header[k] for k in films})
     melted = pl.DataFrame({"user": people[long["row"]], "item": item, "rating": long["value"]})
-    if person is None and body.source:
-        melted = melted.with_columns(pl.col("user").cast(pl.String))
     return replace(body, cells=melted, places=body.places[long["row"]])
+
+
+def _labels(marks: pl.Series, values: pl.Series) -> bool:
+    """Whether a column holds names, or numbers the rows."""
+    counts = len(values) > 5 and (values.diff().slice(1) == 1).fill_null(False).all()
+    return counts or marks.count() > values.count() == 0
 
 
 def _text(column: pl.Series) -> pl.Series:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bkit import checks
 from bkit.additive.calendar import frequency_level
-from bkit.additive.sgd import LANES
+from bkit.additive.lanes import LANES
 from bkit.arrays import Floats
 from bkit.data import Data
 

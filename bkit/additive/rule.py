@@ -40,6 +40,11 @@ class Additive(Learnt):
     nearest: Ints
     history: Floats = field(default_factory=lambda: np.empty(0))
 
+    @property
+    def plain(self) -> bool:
+        """Is this no more than SVD?"""
+        return {"b_u", "b_i", "p", "q"}.issuperset(self.model.symbols)
+
     def moments(self, rows: Rows) -> Moments:
         if self.calendar is None:
             return TIMELESS
@@ -47,7 +52,7 @@ class Additive(Learnt):
         return self.calendar.moments(rows, bins, self.model.option("base", 2), levels)
 
     def visits(self, rows: Rows, r: Floats, start: Ints, order: Ints) -> sgd.Visits:
-        return sgd.Visits(start, order, rows.i, rows.t, r, *self.moments(rows))
+        return sgd.Visits(start, order, rows.u, rows.i, rows.t, r, *self.moments(rows))
 
     @cached_property
     def past(self) -> sgd.Past:
@@ -57,22 +62,26 @@ class Additive(Learnt):
         if self.calendar and len(self.compact):
             moments = self.moments(data)
             day, day_start = moments.day[moments.place], self.calendar.start
+        per_user = 1 / np.maximum(data.user_support, 1, dtype=np.float32)
         per_item = 1 / np.maximum(data.item_support, 1, dtype=np.float32)
         return sgd.Past(data.start, data.i, data.t, self.res, day, data.pair_start, data.pairs.i,
-                        day_start, per_day, per_item, self.nearest)  # fmt: skip
+                        day_start, per_day, per_user, per_item, self.nearest)  # fmt: skip
 
     def sweep(self, users: Ints, visits: sgd.Visits, steps: sgd.Steps, threads: int,
               share: Floats = NONE.floats) -> float:  # fmt: skip
         """Run the kernel over `users`, a piece at a time."""
         past, m, f = self.past, sgd.Symbols(**self.values), layout.width(self.model)
-        n = self.data.n_items if m.w.size or m.x.size else 0
+        films = bool(m.w.size or m.x.size or share.size)
+        time = self.calendar is not None
+        sweep = sgd.kernel(films or not self.plain, time, films)
+        n = self.data.n_items if films else 0
         days = int(np.diff(past.day_start).max(initial=0))
 
         def work(low: int, high: int) -> float:
-            desk = sgd.Desk(layout.zeros((6, f)), layout.zeros((days, f)), np.zeros(n, np.uint8),
+            desk = sgd.Desk(layout.zeros((5, f)), layout.zeros((days, f)), np.zeros(n, np.uint8),
                             np.zeros(n, np.float32), np.zeros(n, np.int32),
                             *np.empty((2, n + 1), np.uint32), share)  # fmt: skip
-            return sgd.sweep(users[low:high], visits, past, m, self.compact, steps, desk)
+            return sweep(users[low:high], visits, past, m, self.compact, steps, desk)
 
         seen, rows = self.data.user_support[users], np.diff(visits.start)[users]
         neighbours = (self.nearest.shape[1] or seen) if m.w.size else 0
@@ -85,7 +94,7 @@ class Additive(Learnt):
         added = np.empty(len(rows), np.float32)
         if len(rows):
             visits = self.visits(rows, added, *group(rows.u, self.data.n_users))
-            users = np.flatnonzero(np.diff(visits.start)).astype(np.int32)
+            users = np.flatnonzero(np.diff(visits.start)).astype(np.uint32)
             self.sweep(users, visits, PREDICT, threads, share)
         return added
 

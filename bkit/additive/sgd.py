@@ -4,19 +4,19 @@ Every parameter x moves by x += gamma * (e * d(prediction)/dx - (lam + kappa / n
 the error and n counts the ratings of the user, item or day that x belongs to.
 """
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils
-from numba.extending import intrinsic
 
+from bkit.additive.lanes import lanes, total, zero
 from bkit.arrays import OPTIONS, Floats, Ints
 
 f32 = np.float32
+index = np.uint32  # numba checks a signed index for wrap-around at every use
 ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
-LANES = 16  # factor vectors are padded with zeros to a multiple of this
+Z, Y, X, Y0, X0 = range(5)  # the rows of Desk.vectors
 PAIR, RATED = 1, 2  # how a film belongs to N(u)
 NEARNESS = np.append(np.exp(-0.5 * np.arange(40)), 0).astype(f32)  # exp(-|t - t_uj| / 2)
 
@@ -58,6 +58,7 @@ class Past(NamedTuple):
     pair_j: Ints
     day_start: Ints  # a user's days are day_start[u] .. day_start[u + 1] - 1
     per_day: Floats  # 1 / n
+    per_user: Floats
     per_item: Floats
     nearest: Ints  # each film's k neighbours; empty for all
 
@@ -67,6 +68,7 @@ class Visits(NamedTuple):
 
     start: Ints
     order: Ints
+    u: Ints
     i: Ints
     t: Ints
     r: Floats  # the targets when learning, else filled with the predictions
@@ -98,70 +100,18 @@ class Steps(NamedTuple):
     items: bool
 
 
-# numba's own vectoriser needs vectors of 64 factors or more to pay off. These two use whole
-# registers from the first 16, on any processor.
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
-
-
-def _registers(context: Any, builder: Any, types: Any, rows: Any) -> tuple[Any, list[Any]]:
-    arrays = [context.make_array(t)(context, builder, r) for t, r in zip(types, rows, strict=True)]
-    n = builder.udiv(arrays[0].nitems, arrays[0].nitems.type(LANES))
-    return n, [builder.bitcast(array.data, _VECTOR.as_pointer()) for array in arrays]
-
-
-def _rolled(builder: Any) -> None:
-    """Tell LLVM not to unroll the loop just closed: it runs too few times to gain."""
-    module, latch = builder.module, builder.function.blocks[-1]
-    hint = module.add_metadata(["llvm.loop.unroll.disable"])
-    loop = ir.MDValue(module, [hint], str(len(module.metadata)))
-    loop.operands = (loop, hint)
-    for block in builder.function.blocks:
-        if block.name.startswith("for.body") and block.is_terminated:
-            latch = block
-    latch.terminator.set_metadata("llvm.loop", loop)
-
-
-@intrinsic
-def dot(_: Any, x: Any, y: Any) -> Any:
-    """x . y"""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        n, rows = _registers(context, builder, signature.args, args)
-        total = cgutils.alloca_once_value(builder, _VECTOR(None))
-        with cgutils.for_range(builder, n) as loop:
-            x, y = (builder.load(builder.gep(row, [loop.index]), align=4) for row in rows)
-            product = builder.fmul(x, y, flags=["contract"])
-            builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
-        _rolled(builder)
-        kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _VECTOR])
-        add = cgutils.get_or_insert_function(builder.module, kind, "llvm.vector.reduce.fadd.v16f32")
-        return builder.call(add, [ir.FloatType()(-0.0), builder.load(total)], fastmath=["reassoc"])
-
-    return numba.float32(x, y), generate
-
-
-@intrinsic
-def mix(_: Any, out: Any, a: Any, x: Any, b: Any, y: Any) -> Any:
-    """out = a x + b y"""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        n, rows = _registers(context, builder, signature.args[::2], args[::2])
-        first, lanes = ir.IntType(32)(0), ir.VectorType(ir.IntType(32), LANES)(None)
-        ones = (builder.insert_element(_VECTOR(None), scalar, first) for scalar in args[1::2])
-        a, b = (builder.shuffle_vector(one, one, lanes) for one in ones)
-        with cgutils.for_range(builder, n) as loop:
-            out, x, y = (builder.gep(row, [loop.index]) for row in rows)
-            ax = builder.fmul(a, builder.load(x, align=4))
-            by = builder.fmul(b, builder.load(y, align=4), flags=["contract"])
-            builder.store(builder.fadd(ax, by, flags=["contract"]), out, align=4)
-        _rolled(builder)
-
-    return numba.void(out, numba.float32, x, numba.float32, y), generate
+@inlined
+def add(out: Any, row: int, weight: Any, matrix: Any, j: int) -> None:
+    for k in range(out.shape[1]):
+        out[row, k] += weight * matrix[j, k]
 
 
 @inlined
-def add(x: Floats, b: Any, y: Floats) -> None:
-    mix(x, ONE, x, b, y)
+def dot(q: Any, i: int, matrix: Any, j: int) -> Any:
+    product = zero()
+    for k in range(q.shape[1]):
+        product += q[i, k] * matrix[j, k]
+    return total(product)
 
 
 @inlined
@@ -180,7 +130,7 @@ def root(n: Any) -> Any:
 def film_of(past: Past, u: int, k: int) -> int:
     """The k-th film of N(u): first those of R(u), then the pairs."""
     n = past.start[u + 1] - past.start[u]
-    return past.j[past.start[u] + k] if k < n else past.pair_j[past.pair_start[u] + k - n]
+    return index(past.j[past.start[u] + k] if k < n else past.pair_j[past.pair_start[u] + k - n])
 
 
 @inlined
@@ -239,172 +189,186 @@ def neighbourhood(i: int, t: int, found: int, m: Symbols, desk: Desk) -> tuple[A
     return value + sum_d, slope * by_r, slope * by_n, root(squares), sigma
 
 
-@compiled
-def sweep(users: Ints, v: Visits, past: Past, m: Symbols, compact: Floats, steps: Steps,
-          desk: Desk) -> float:  # fmt: skip
-    """Visit the rows of `users`. Return the sum of squared errors when learning."""
+@inlined
+def step_neighbours(i: int, t: int, found: int, pull_w: Any, pull_c: Any, pull_d: Any, per_i: Any,
+                    m: Symbols, steps: Steps, desk: Desk) -> None:  # fmt: skip
     g, lam, kappa = steps.gamma, steps.lam, steps.kappa
-    z, Y, X, Y0, X0, Q = (desk.vectors[0], desk.vectors[1], desk.vectors[2], desk.vectors[3],
-                          desk.vectors[4], desk.vectors[5])  # fmt: skip
-    total = 0.0
-    for u in users:
-        first, n_rated = past.start[u], past.start[u + 1] - past.start[u]
-        n_seen = n_rated + past.pair_start[u + 1] - past.pair_start[u]
-        by_r, by_n, per_u, spread = root(n_rated), root(n_seen), ONE / f32(max(n_rated, 1)), ZERO
+    keep_w, keep_c = kept(g.w, lam.w, kappa.w, per_i), kept(g.c, lam.c, kappa.c, per_i)
+    for k in range(found):
+        j, slot = desk.films[k], desk.slots[k]
+        if desk.kind[j] == RATED:
+            m.w[i, slot] = keep_w * m.w[i, slot] + g.w * pull_w * desk.res[j]
+        m.c[i, slot] = keep_c * m.c[i, slot] + g.c * pull_c
+    keep_d = kept(g.d, lam.d, kappa.d, per_i)
+    for k in range(found if m.d.size else 0):
+        near, slot = nearness(t, desk.films[k], desk), desk.slots[k]
+        if near > 0:
+            m.d[i, slot] = keep_d * m.d[i, slot] + g.d * pull_d * near
 
-        # The sums over the user's films are formed once, not once per rating.
-        if m.w.size or m.x.size:
-            for k in range(n_seen):
-                j = film_of(past, u, k)
-                desk.kind[j] = RATED if k < n_rated else PAIR
-                if k < n_rated:
-                    desk.res[j], desk.t[j] = past.res[first + k], past.t[first + k]
-        if m.y.size:
-            mix(Y, ZERO, Y, ZERO, Y)
-            for k in range(n_seen):
-                add(Y, by_n, m.y[film_of(past, u, k)])
-            mix(Y0, ONE, Y, ZERO, Y)
-        if m.x.size:
-            mix(X, ZERO, X, ZERO, X)
-            for n in range(first, first + n_rated):
-                add(X, by_r * past.res[n], m.x[past.j[n]])
-                spread += per_u * past.res[n] * past.res[n]
-            mix(X0, ONE, X, ZERO, X)
-        p_ut, day0 = m.p_ut, 0
-        if compact.size:  # p_ut = sum of a_uj q_j over that day's films
-            p_ut, day0 = desk.days, past.day_start[u]
-            for day in range(past.day_start[u + 1] - day0):
-                mix(p_ut[day], ZERO, z, ZERO, z)
-            for n in range(first, first + n_rated):
-                add(p_ut[past.day[n] - day0], compact[n], m.q[past.j[n]])
 
-        for place in range(v.start[u], v.start[u + 1]):
-            n = v.order[place]
-            i, dev, day, bin, level = v.i[n], ZERO, -1, 0, 0
-            if v.moment.size:
-                s = v.moment[n]
-                dev, day, bin, level = v.dev[s], v.day[s], v.bin[s], v.level[s]
+@cache
+def kernel(PLUS: bool, TIME: bool, FILMS: bool) -> Any:
+    """`sweep`, compiled without the branches that a simpler model would only have to step over."""
 
-            # The prediction rule.
-            r, taste, found = ZERO, Y, 0
-            along_w = along_c = along_d = sigma = ZERO
-            if m.b_i.size:
-                r += m.b_i[i]
-            if m.b_it.size:
-                r += m.b_it[i, bin]
-            if m.b_if.size:
-                r += m.b_if[i, level]
-            if m.b_u.size:
-                r += m.b_u[u]
-            if m.alpha_u.size:
-                r += m.alpha_u[u] * dev
-            if m.b_ut.size and day >= 0:
-                r += m.b_ut[day]
-            if m.w.size:
-                found = find_neighbours(u, i, n_seen, past, desk)
-                value, along_w, along_c, along_d, sigma = neighbourhood(i, v.t[n], found, m, desk)
-                r += value
-            if m.q.size:
-                if m.p.size:
-                    taste = m.p[u]
-                if m.p.size and m.y.size:
-                    mix(z, ONE, taste, ONE, Y)
-                    taste = z
-                if m.x.size:
-                    mix(z, ONE, taste, ONE, X)
-                    add(z, -by_r * desk.res[i], m.x[i])  # a rating must not predict itself
-                    taste = z
-                if m.a.size:
-                    mix(z, ONE, taste, dev, m.a[u])
-                    taste = z
-                if p_ut.size and day >= 0:
-                    mix(z, ONE, taste, ONE, p_ut[day - day0])
-                    taste = z
-                r += dot(m.q[i], taste)
-                for k in range(n_seen if desk.share.size else 0):
-                    j = film_of(past, u, k)
-                    desk.share[j] += by_n * dot(m.q[i], m.y[j]) if m.y.size else ZERO
-                    if m.x.size and j != i:
-                        desk.share[j] += by_r * desk.res[j] * dot(m.q[i], m.x[j])
-            if not steps.users:
-                v.r[n] = r
-                continue
+    @compiled
+    def sweep(users: Ints, v: Visits, past: Past, m: Symbols, compact: Floats, steps: Steps,
+              desk: Desk) -> float:  # fmt: skip
+        """Visit the rows of `users`. Return the sum of squared errors when learning."""
+        g, lam, kappa, squares = steps.gamma, steps.lam, steps.kappa, 0.0
+        q, p, a, y, x = lanes(m.q), lanes(m.p), lanes(m.a), lanes(m.y), lanes(m.x)
+        p_ut, sums = lanes(desk.days if compact.size else m.p_ut), lanes(desk.vectors)
+        blocks = range(q.shape[1])
+        for u in users:
+            first, n_rated = past.start[u], past.start[u + 1] - past.start[u]
+            n_seen = n_rated + past.pair_start[u + 1] - past.pair_start[u]
+            by_r, by_n = root(n_rated), root(n_seen)
+            spread, day0 = ZERO, 0
+            keep_y, keep_x = ONE - g.y * lam.y, ONE - g.x * lam.x
 
-            # The gradient step.
-            e = v.r[n] - r
-            total += e * e
-            per_i, per_day = past.per_item[i], past.per_day[day] if day >= 0 else ONE
-            if m.q.size:
-                mix(Q, ONE, m.q[i], ZERO, Q)  # the others step along q_i as it was
-                if steps.items:
-                    mix(m.q[i], kept(g.q, lam.q, kappa.q, per_i), Q, g.q * e, taste)
-                if m.p.size:
-                    mix(m.p[u], kept(g.p, lam.p, kappa.p, per_u), m.p[u], g.p * e, Q)
-                if m.a.size:
-                    mix(m.a[u], kept(g.a, lam.a, kappa.a, per_u), m.a[u], g.a * e * dev, Q)
-                if p_ut.size:
-                    keep, today = kept(g.p_ut, lam.p_ut, kappa.p_ut, per_day), p_ut[day - day0]
-                    mix(today, keep, today, g.p_ut * e, Q)
-                    if compact.size:  # the whole day's decay at once, since it is visited once
-                        compact[n] = compact[n] * keep ** (ONE / per_day) + g.p_ut * e
-                if m.y.size and steps.items:
-                    mix(Y, ONE - g.y * lam.y, Y, g.y * e, Q)
-                if m.x.size and steps.items:
-                    mix(X, ONE - g.x * lam.x, X, g.x * e * spread, Q)
-                    add(m.x[i], -g.x * e * by_r * desk.res[i], Q)
-            if m.b_u.size:
-                m.b_u[u] = kept(g.b_u, lam.b_u, kappa.b_u, per_u) * m.b_u[u] + g.b_u * e
-            if m.alpha_u.size:
-                keep = kept(g.alpha_u, lam.alpha_u, kappa.alpha_u, per_u)
-                m.alpha_u[u] = keep * m.alpha_u[u] + g.alpha_u * e * dev
-            if m.b_ut.size:
-                m.b_ut[day] = kept(g.b_ut, lam.b_ut, kappa.b_ut, per_day) * m.b_ut[day] + g.b_ut * e
-            if not steps.items:
-                continue
-            if m.b_i.size:
-                m.b_i[i] = kept(g.b_i, lam.b_i, kappa.b_i, per_i) * m.b_i[i] + g.b_i * e
-            if m.b_it.size:
-                keep = kept(g.b_it, lam.b_it, kappa.b_it, per_i)
-                m.b_it[i, bin] = keep * m.b_it[i, bin] + g.b_it * e
-            if m.b_if.size:
-                keep = kept(g.b_if, lam.b_if, kappa.b_if, per_i)
-                m.b_if[i, level] = keep * m.b_if[i, level] + g.b_if * e
-            if m.w.size:
-                w, keep_w = m.w[i], kept(g.w, lam.w, kappa.w, per_i)
-                c, keep_c = m.c[i], kept(g.c, lam.c, kappa.c, per_i)
-                for k in range(found):
-                    j, slot = desk.films[k], desk.slots[k]
-                    if desk.kind[j] == RATED:
-                        w[slot] = keep_w * w[slot] + g.w * e * along_w * desk.res[j]
-                    c[slot] = keep_c * c[slot] + g.c * e * along_c
-                keep = kept(g.d, lam.d, kappa.d, per_i)
-                for k in range(found if m.d.size else 0):
-                    near, slot = nearness(v.t[n], desk.films[k], desk), desk.slots[k]
-                    if near > 0:
-                        m.d[i, slot] = keep * m.d[i, slot] + g.d * e * along_d * near
-                if m.height.size:
-                    m.height[0] += g.height * (e * sigma - lam.height * m.height[0])
+            # The sums over the user's films are formed once, not once per rating.
+            if PLUS:
+                for k in blocks:
+                    sums[Y, k] = sums[X, k] = zero()
+                for n in range(n_seen if y.size else 0):
+                    add(sums, Y, by_n, y, film_of(past, u, n))
+                for n in range(first, first + n_rated if FILMS and x.size else 0):
+                    add(sums, X, by_r * past.res[n], x, past.j[n])
+                    spread += past.per_user[u] * past.res[n] * past.res[n]
+                for k in blocks:
+                    sums[Y0, k], sums[X0, k] = sums[Y, k], sums[X, k]
+            if FILMS:
+                for n in range(n_seen):
+                    desk.kind[film_of(past, u, n)] = RATED if n < n_rated else PAIR
+                for n in range(first, first + n_rated if past.res.size else 0):
+                    desk.res[past.j[n]], desk.t[past.j[n]] = past.res[n], past.t[n]
+            if TIME and compact.size:  # p_ut = sum of a_uj q_j over that day's films
+                day0 = past.day_start[u]
+                for today in range(past.day_start[u + 1] - day0):
+                    for k in blocks:
+                        p_ut[today, k] = zero()
+                for n in range(first, first + n_rated):
+                    add(p_ut, past.day[n] - day0, compact[n], q, past.j[n])
 
-        # Hand each y_j and x_j its part in how their sum moved. For y this is exactly what
-        # stepping every y_j at every rating would give, at a fraction of the cost.
-        if m.y.size and steps.items:
-            decay = (ONE - g.y * lam.y) ** f32(n_rated)
-            add(Y, -decay, Y0)
-            for k in range(n_seen):
-                j = film_of(past, u, k)
-                mix(m.y[j], decay * kept(g.y, ZERO, kappa.y, past.per_item[j]), m.y[j], by_n, Y)
-        if m.x.size and steps.items and spread > 0:
-            decay = (ONE - g.x * lam.x) ** f32(n_rated)
-            add(X, -decay, X0)
-            for n in range(first, first + n_rated):
-                j = past.j[n]
-                keep = decay * kept(g.x, ZERO, kappa.x, past.per_item[j])
-                mix(m.x[j], keep, m.x[j], by_r * past.res[n] / spread, X)
-        if m.w.size or m.x.size:
-            for k in range(n_seen):
-                j = film_of(past, u, k)
-                desk.kind[j], desk.res[j] = 0, ZERO
-    return total
+            for place in range(v.start[u], v.start[u + 1]):
+                n = index(v.order[index(place)])
+                i = index(v.i[n])
+                if not PLUS:  # with no sums to keep, the rows of several users may be mingled
+                    u = index(v.u[n])
+
+                # The prediction rule.
+                r = m.b_i[i] if m.b_i.size else ZERO
+                if TIME:
+                    s = index(v.moment[n])
+                    dev, bin, level = v.dev[s], index(v.bin[s]), index(v.level[s])
+                    known, day, today = v.day[s] >= 0, index(v.day[s]), index(v.day[s] - day0)
+                    r += m.b_it[i, bin] if m.b_it.size else ZERO
+                    r += m.b_if[i, level] if m.b_if.size else ZERO
+                    r += m.alpha_u[u] * dev if m.alpha_u.size else ZERO
+                    r += m.b_ut[day] if m.b_ut.size and known else ZERO
+                r += m.b_u[u] if m.b_u.size else ZERO
+                if FILMS:
+                    own = by_r * desk.res[i]  # a rating must not predict itself
+                    found = find_neighbours(u, i, n_seen, past, desk) if m.w.size else 0
+                    value, along_w, along_c, along_d, sigma = neighbourhood(
+                        i, v.t[n], found, m, desk
+                    )
+                    r += value
+                    for j in range(len(desk.share) if q.size else 0):
+                        if desk.kind[j] and y.size:
+                            desk.share[j] += by_n * dot(q, i, y, j)
+                        if desk.kind[j] and x.size and j != i:
+                            desk.share[j] += by_r * desk.res[j] * dot(q, i, x, j)
+                product = zero()
+                for k in blocks:
+                    z = p[u, k] if p.size else zero()
+                    if PLUS:
+                        z += sums[Y, k]
+                    if FILMS and x.size:
+                        z += sums[X, k] - own * x[i, k]
+                    if TIME and a.size:
+                        z += dev * a[u, k]
+                    if TIME and p_ut.size and known:
+                        z += p_ut[today, k]
+                    sums[Z, k] = z
+                    product += q[i, k] * z
+                r += total(product)
+                if not steps.users:
+                    v.r[n] = r
+                    continue
+
+                # The gradient step.
+                e, per_u, per_i = v.r[n] - r, past.per_user[u], past.per_item[i]
+                squares += e * e
+                keep_q = kept(g.q, lam.q, kappa.q, per_i)
+                keep_p = kept(g.p, lam.p, kappa.p, per_u)
+                if TIME:
+                    keep_a = kept(g.a, lam.a, kappa.a, per_u)
+                    keep_day = kept(g.p_ut, lam.p_ut, kappa.p_ut, past.per_day[day])
+                for k in blocks:
+                    pull = e * q[i, k]
+                    if p.size:
+                        p[u, k] = keep_p * p[u, k] + g.p * pull
+                    if TIME and a.size:
+                        a[u, k] = keep_a * a[u, k] + g.a * dev * pull
+                    if TIME and p_ut.size:
+                        p_ut[today, k] = keep_day * p_ut[today, k] + g.p_ut * pull
+                    if steps.items:
+                        q[i, k] = keep_q * q[i, k] + g.q * e * sums[Z, k]
+                        if PLUS:
+                            sums[Y, k] = keep_y * sums[Y, k] + g.y * pull
+                        if FILMS and x.size:
+                            sums[X, k] = keep_x * sums[X, k] + g.x * spread * pull
+                            x[i, k] -= g.x * own * pull
+                if m.b_u.size:
+                    m.b_u[u] = kept(g.b_u, lam.b_u, kappa.b_u, per_u) * m.b_u[u] + g.b_u * e
+                if m.b_i.size and steps.items:
+                    m.b_i[i] = kept(g.b_i, lam.b_i, kappa.b_i, per_i) * m.b_i[i] + g.b_i * e
+                if TIME:
+                    if m.alpha_u.size:
+                        keep = kept(g.alpha_u, lam.alpha_u, kappa.alpha_u, per_u)
+                        m.alpha_u[u] = keep * m.alpha_u[u] + g.alpha_u * dev * e
+                    if m.b_ut.size:
+                        keep = kept(g.b_ut, lam.b_ut, kappa.b_ut, past.per_day[day])
+                        m.b_ut[day] = keep * m.b_ut[day] + g.b_ut * e
+                    if m.b_it.size and steps.items:
+                        keep = kept(g.b_it, lam.b_it, kappa.b_it, per_i)
+                        m.b_it[i, bin] = keep * m.b_it[i, bin] + g.b_it * e
+                    if m.b_if.size and steps.items:
+                        keep = kept(g.b_if, lam.b_if, kappa.b_if, per_i)
+                        m.b_if[i, level] = keep * m.b_if[i, level] + g.b_if * e
+                    if compact.size:  # visited once a day, so it takes the whole day's decay
+                        compact[n] = keep_day ** (ONE / past.per_day[day]) * compact[n] + g.p_ut * e
+                if FILMS and m.w.size and steps.items:
+                    step_neighbours(i, v.t[n], found, e * along_w, e * along_c, e * along_d,
+                                    per_i, m, steps, desk)  # fmt: skip
+                    if m.height.size:
+                        m.height[0] += g.height * (e * sigma - lam.height * m.height[0])
+
+            # Hand each y_j and x_j its part in how their sum moved. For y this is exactly what
+            # stepping every y_j at every rating would give, at a fraction of the cost.
+            if PLUS and y.size and steps.items:
+                decay = keep_y ** f32(n_rated)
+                add(sums, Y, -decay, sums, Y0)
+                for n in range(n_seen):
+                    j = film_of(past, u, n)
+                    keep = decay * kept(g.y, ZERO, kappa.y, past.per_item[j])
+                    for k in blocks:
+                        y[j, k] = keep * y[j, k] + by_n * sums[Y, k]
+            if FILMS and x.size and steps.items and spread > 0:
+                decay = keep_x ** f32(n_rated)
+                add(sums, X, -decay, sums, X0)
+                for n in range(first, first + n_rated):
+                    j = past.j[n]
+                    keep = decay * kept(g.x, ZERO, kappa.x, past.per_item[j])
+                    for k in blocks:
+                        x[j, k] = keep * x[j, k] + by_r * past.res[n] / spread * sums[X, k]
+            if FILMS:
+                for n in range(n_seen):
+                    j = film_of(past, u, n)
+                    desk.kind[j], desk.res[j] = 0, ZERO
+        return squares
+
+    return sweep
 
 
 @compiled

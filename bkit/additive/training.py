@@ -21,6 +21,8 @@ from bkit.task import Task
 if TYPE_CHECKING:
     from bkit.additive.sums import Sum
 
+MINGLE = 16
+
 
 def train(model: Sum, task: Task, parent: Chain) -> Additive:
     data, rng = task.data, task.rng()
@@ -91,8 +93,13 @@ def _nearest(data: Data, res: Floats, k: int, threads: int) -> Ints:
 
 def _descend(rule: Additive, targets: Floats, rng: Any, threads: int, items: bool) -> Additive:
     data, settings, history = rule.data, rule.settings, []
-    visits = rule.visits(data, targets, data.start, np.arange(len(data), dtype=np.int32))
-    users = np.flatnonzero(data.user_support).astype(np.int32)
+    start = data.start
+    if rule.plain:
+        # One user's steps must wait for each other. Shuffling a few users' ratings together, under
+        # the first of them, lets the processor work on several steps at once.
+        start = start[np.minimum(-(-np.arange(len(start)) // MINGLE) * MINGLE, len(start) - 1)]
+    visits = rule.visits(data, targets, start, np.arange(len(data), dtype=np.int32))
+    users = np.flatnonzero(np.diff(start)).astype(np.uint32)
     rates, *penalties = (
         np.array([settings[name].get(KINDS[s].name, 0) for s in sgd.Symbols._fields], np.float32)
         for name in ("rate", "penalty", "shrinkage")

@@ -1,0 +1,93 @@
+"""Sixteen float32 factors as one number, so that a plain loop uses whole vector registers.
+
+numba's own vectoriser pays off only from 64 factors, and gives up on a loop that updates several
+arrays. LLVM maps this type to whatever registers the processor has.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, overload, register_model
+from numba.np.arrayobj import populate_array
+
+LANES = 16
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+class Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="lanes")
+
+
+register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    """A scalar, repeated in every lane."""
+    if isinstance(kind, Lanes):
+        return value
+    index, scalar = ir.IntType(32), context.cast(builder, value, kind, types.float32)
+    one = builder.insert_element(_VECTOR(None), scalar, index(0))
+    return builder.shuffle_vector(one, one, ir.VectorType(index, LANES)(None))
+
+
+def _define(instruction: str, *operators: Any) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            x, y = (_widen(context, builder, *pair) for pair in zip(args, (a, b), strict=True))
+            return getattr(builder, instruction)(x, y, flags=["contract"])
+
+        return Lanes()(a, b), generate
+
+    def choose(a, b):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202  (numba compares them)
+        return (lambda a, b: apply(a, b)) if Lanes() in (a, b) else None
+
+    for op in operators:
+        overload(op, inline="always")(choose)
+
+
+_define("fadd", operator.add, operator.iadd)
+_define("fsub", operator.sub, operator.isub)
+_define("fmul", operator.mul)
+
+
+@intrinsic
+def lanes(_: Any, matrix: Any) -> Any:
+    """The same float32 matrix with 16 columns to an element."""
+    kind = types.Array(Lanes(), 2, "C", aligned=False)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        old = context.make_array(matrix)(context, builder, args[0])
+        rows, columns = (builder.extract_value(old.shape, axis) for axis in (0, 1))
+        size, new = rows.type(4 * LANES), context.make_array(kind)(context, builder)
+        populate_array(
+            new,
+            data=builder.bitcast(old.data, new.data.type),
+            shape=[rows, builder.udiv(columns, rows.type(LANES))],
+            strides=[builder.extract_value(old.strides, 0), size],
+            itemsize=size,
+            meminfo=None,
+        )
+        return new._getvalue()
+
+    return kind(matrix), generate
+
+
+@intrinsic
+def zero(_: Any) -> Any:
+    return Lanes()(), lambda *_: _VECTOR(None)
+
+
+@intrinsic
+def total(_: Any, x: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _VECTOR])
+        add = builder.module.declare_intrinsic("llvm.vector.reduce.fadd.v16f32", fnty=kind)
+        return builder.call(add, [ir.FloatType()(-0.0), args[0]], fastmath=["reassoc"])
+
+    return types.float32(x), generate

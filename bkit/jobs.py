@@ -12,6 +12,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import count
+from typing import Any
 
 import numpy as np
 
@@ -80,11 +81,20 @@ def _on_threads(jobs: list[Job]) -> Results:
         stop.set()
 
 
+def connect(address: str) -> Any:
+    """A client of the Dask scheduler at `address`."""
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ValueError('a scheduler needs Dask: pip install "dask[distributed]"') from error
+    return Client(address, timeout=PATIENCE, set_as_default=False)
+
+
 def _on_cluster(jobs: list[Job], address: str) -> Results:
     """Dask's own client is used, since joblib's waits for ever for a job that Dask has given up."""
-    from distributed import Client, as_completed
+    with connect(address) as client:
+        from distributed import as_completed
 
-    with Client(address, timeout=PATIENCE, set_as_default=False) as client:
         client.wait_for_workers(1, timeout=PATIENCE)
         # Every worker gets the data once, so that losing a worker loses no data.
         tasks = list({job[0].task for job in jobs})

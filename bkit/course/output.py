@@ -17,13 +17,17 @@ from bkit.course.labels import arrange
 DPI = 160  # twice what is displayed, for sharp screens and projectors
 
 
-def show(figure: Figure, name: str, caption: str, alt: str) -> None:
-    """Display a figure over its caption. `alt` describes it to a reader who cannot see it."""
+def show(figure: Figure, name: str, caption: str, alt: str, *, live: Any = None) -> None:
+    """Display a figure over its caption. `alt` describes it to a reader who cannot see it.
+
+    A reader with a kernel gets the widget `live` in its place.
+    """
     if not (caption and alt):
         raise ValueError(f"figure {name!r} needs both a caption and alt text")
     picture = png(figure)
     sizes = {"width": round(figure.get_figwidth() * DPI / 2), "alt": alt}
-    display({"image/png": picture, "text/plain": alt}, metadata={"image/png": sizes}, raw=True)
+    forms = (live._repr_mimebundle_() if live else {}) | {"image/png": picture, "text/plain": alt}
+    display(forms, metadata={"image/png": sizes}, raw=True)
     display({"text/html": _caption(caption), "text/plain": caption}, raw=True)
     if path := _result("figures", f"{name}.png"):
         path.write_bytes(picture)
@@ -36,7 +40,7 @@ def table(frame: pl.DataFrame, name: str | None = None, caption: str = "", digit
     page = as_html(frame, digits) + (_caption(caption) if caption else "")
     display({"text/html": page, "text/plain": caption or "A table."}, raw=True)
     if name and (path := _result("tables", f"{name}.csv")):
-        _inert(frame).write_csv(path, include_bom=True)  # the mark tells Excel that it is UTF-8
+        write_csv(frame, path)
 
 
 def png(figure: Figure) -> bytes:
@@ -86,8 +90,8 @@ def _caption(text: str) -> str:
     return f'<p style="max-width:46em"><em>{escape(text)}</em></p>'
 
 
-def _inert(frame: pl.DataFrame) -> pl.DataFrame:
-    """An apostrophe before any text that a spreadsheet would run as a formula."""
+def write_csv(frame: pl.DataFrame, path: Path) -> None:
+    """Write a table with an apostrophe before any text that a spreadsheet would run as a formula."""
 
     def guard(text: Any) -> Any:
         return text.str.replace(r"^([=+\-@\t\r])", "'$1")
@@ -95,7 +99,8 @@ def _inert(frame: pl.DataFrame) -> pl.DataFrame:
     lists = [name for name, kind in frame.schema.items() if kind == pl.List]
     frame = frame.with_columns(pl.col(lists).cast(pl.List(pl.String)).list.join(", "))
     frame = frame.with_columns(guard(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)))
-    return frame.rename(dict(zip(frame.columns, guard(pl.Series(frame.columns)), strict=True)))
+    frame.columns = guard(pl.Series(frame.columns)).to_list()
+    frame.write_csv(path, include_bom=True)  # the mark tells Excel that it is UTF-8
 
 
 def _result(kind: str, name: str) -> Path | None:

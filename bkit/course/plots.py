@@ -105,7 +105,7 @@ def label(ax: Axes, x: Any, y: Any, text: Any, **style: Any) -> None:
 
 def forest(scores: pl.DataFrame, ax: Axes | None = None) -> Figure:
     """The table of `bkit.compare`: each difference in RMSE, with its interval."""
-    ax = _rows(scores["model"], ax)
+    ax = rows(scores["model"], ax)
     for y, (difference, low, high) in enumerate(scores.select("difference", "low", "high").rows()):
         colour = COLOURS[0] if high < 0 else COLOURS[1] if low > 0 else GREY
         ax.plot([low, high], [y, y], color=colour, lw=2)
@@ -115,7 +115,7 @@ def forest(scores: pl.DataFrame, ax: Axes | None = None) -> Figure:
     ax.axvline(0, color=GREY, lw=1)
     ax.set_xlabel(f"difference in RMSE{against}, with 95% interval")
     if "rmse" in scores:
-        _margin(ax, [f"{rmse:.4f}" for rmse in scores["rmse"]], "RMSE")
+        margin(ax, [f"{rmse:.4f}" for rmse in scores["rmse"]], "RMSE")
     return _figure_of(ax)
 
 
@@ -129,7 +129,7 @@ def waterfall(
         terms = [*(terms[n] for n in keep), f"{len(terms) - len(keep)} smaller terms"]
         values = np.append(values[keep], values.sum() - values[keep].sum())
     ends, y = values.cumsum(), np.arange(len(values))
-    ax = _rows([*terms, "prediction"], ax)
+    ax = rows([*terms, "prediction"], ax)
     ax.use_sticky_edges = False
     colours = [COLOURS[int(value < 0)] for value in values[1:]]
     ax.barh(y[1:], values[1:], 0.6, left=ends[:-1], color=colours)
@@ -139,11 +139,11 @@ def waterfall(
         ax.axvline(actual, color=COLOURS[2], ls="--")
         label(ax, actual, 0, "true rating", color=COLOURS[2])
     ax.set_xlabel("rating")
-    _margin(ax, [f"{ends[0]:.2f}", *(f"{v:+z.2f}" for v in values[1:]), f"{ends[-1]:.2f}"])
+    margin(ax, [f"{ends[0]:.2f}", *(f"{v:+z.2f}" for v in values[1:]), f"{ends[-1]:.2f}"])
     return _figure_of(ax)
 
 
-def _rows(names: Any, ax: Axes | None) -> Axes:
+def rows(names: Any, ax: Axes | None) -> Axes:
     """Axes with a named row for each name, the first on top."""
     ax = ax or figure(height=1.1 + 0.3 * len(names))[1]
     ax.set_yticks(range(len(names)), map(plain, names))
@@ -153,9 +153,10 @@ def _rows(names: Any, ax: Axes | None) -> Axes:
     return ax
 
 
-def _margin(ax: Axes, texts: list[str], heading: str = "") -> None:
+def margin(ax: Axes, texts: list[str], heading: str = "", **style: Any) -> None:
+    """A text to the right of each row."""
     for y, text in enumerate([heading, *texts], -1):
-        ax.text(1.02, y, text, transform=ax.get_yaxis_transform(), va="center")
+        ax.text(1.02, y, text, transform=ax.get_yaxis_transform(), va="center", **style)
 
 
 def _figure_of(ax: Axes) -> Figure:

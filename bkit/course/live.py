@@ -1,0 +1,39 @@
+"""A figure that is drawn again whenever one of its controls moves."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import ipywidgets as w
+from matplotlib.figure import Figure
+
+from bkit.course.output import DPI, escape, png, show
+
+Drawing = tuple[Figure, str]  # with a line of HTML, which may hold a formula
+
+
+def live(
+    controls: Sequence[w.Widget], draw: Callable[[], Drawing], name: str, caption: str, alt: str
+) -> None:
+    """Show `draw()` under `controls`. Its first state is the picture for those without a kernel."""
+    figure, text = draw()
+    width = f"{figure.get_figwidth() * DPI / 2:.0f}px"
+    picture = w.Image(value=png(figure), layout={"width": width, "max_width": "100%"})
+    note = w.HTMLMath(text).add_class("bkit-note")
+
+    def redraw(_: Any) -> None:
+        try:
+            figure, text = draw()
+            picture.value, picture.layout.visibility, note.value = png(figure), None, text
+        except (ValueError, MemoryError, FloatingPointError) as error:  # Jupyter would hide it
+            picture.layout.visibility, note.value = "hidden", escape(str(error))
+
+    for control in controls:
+        control.observe(redraw, "value")
+        control.style.description_width = "initial"
+    layout = {"grid_template_columns": "repeat(auto-fill, 320px)", "max_height": "220px"}
+    panel = w.VBox([w.GridBox(controls, layout=layout), note, picture])
+    show(figure, name, caption, alt, live=panel.add_class(f"bkit-{name}"))
+
+
+def tick(text: str, on: bool = False) -> w.Checkbox:
+    return w.Checkbox(on, description=text, indent=False)

@@ -1,0 +1,227 @@
+"""The five live controls. Each is one call, and leaves a picture for readers without a kernel."""
+
+from functools import cache
+from typing import Any
+
+import ipywidgets as w
+import numpy as np
+import polars as pl
+
+import bkit
+from bkit.arrays import Floats
+from bkit.course.live import Drawing, live, tick
+from bkit.course.output import escape
+from bkit.course.plots import COLOURS, GREY, curves, figure, label, margin, plain, rows
+from bkit.data import Rows
+from bkit.fit import Fit
+from bkit.ratings import Ratings, Split
+from bkit.task import Task
+
+
+def builder(split: Split) -> None:
+    """Tick terms and set f, then see the formula, the parameter count and the RMSE on Probe."""
+    task, timed = Task.of(split).rehearsal, ("drift", "day", "bins", "drifting", "daily")
+    ticks = {
+        "own": tick("user factors", True),
+        "implicit": tick("implicit feedback"),
+        "asymmetric": tick("asymmetric factors"),
+        "drift": tick("user bias drifts"),
+        "day": tick("user bias by day"),
+        "bins": tick("film bias by period"),
+        "drifting": tick("factors drift"),
+        "daily": tick("factors by day"),
+    }
+    for key in timed:
+        ticks[key].disabled = not task.data.dated
+    f = w.SelectionSlider(options=[2, 5, 10, 20, 50, 100], value=20, description="f")
+    f.continuous_update = False
+    tried: dict[Any, tuple[int, float]] = {}
+
+    def score(model: Any) -> tuple[int, float]:
+        if model not in tried:
+            fit = Fit(model, task.train(model))
+            tried[model] = fit.n_parameters, fit.rmse(split.probe)
+        return tried[model]
+
+    def draw() -> Drawing:
+        on = {key: box.value for key, box in ticks.items()}
+        model = bkit.UserBias(on["drift"], on["day"]) + bkit.ItemBias(30 if on["bins"] else None)
+        if any(parts := [on[k] for k in ("own", "implicit", "asymmetric", "drifting", "daily")]):
+            model += bkit.Factors(f.value, *parts)
+        start, (size, rmse) = score(bkit.baseline()), score(model)
+        fig, ax = figure(height=3.2, xscale="log", xlabel="parameters", ylabel="RMSE on Probe")
+        ax.plot(*zip(*tried.values(), strict=True), "o", color=GREY, alpha=0.6)
+        ax.plot(size, rmse, "o", color=COLOURS[1], ms=10)
+        ax.margins(0.2)
+        ax.minorticks_off()
+        ax.xaxis.set_major_formatter("{x:,.0f}")
+        label(ax, *start, "biases alone", color=GREY)
+        label(ax, size, rmse, f"this model: {rmse:.4f}", color=COLOURS[1])
+        return fig, f"{model._repr_latex_()} <b>{size:,}</b> parameters, RMSE <b>{rmse:.4f}</b>"
+
+    caption = "Live: build a model. It trains without Probe; grey dots are the models tried so far."
+    alt = "RMSE on Probe against number of parameters, for the biases and for the chosen model."
+    live([*ticks.values(), f], draw, "04-builder", caption, alt)
+
+
+def timeline(split: Split) -> None:
+    """One user's or film's ratings over time, with the drift, bins and day effects fitted."""
+    chain = (bkit.UserBias(drift=True, daily=True) + bkit.ItemBias(bins=30)).fit(split).chain
+    data = chain.data
+    days = np.bincount(np.unique(data.u.astype(np.int64) << 32 | data.t + 2**20) >> 32)
+    users = [(f"user {data.users[int(u)]}", ("u", u)) for u in _most(days, 100)]
+    films = [(data.films["title"][int(i)], ("i", i)) for i in _most(data.item_support, 100)]
+    who = w.Dropdown(options=users + films, description="user or film")
+
+    def draw() -> Drawing:
+        side, code = who.value
+        theirs = np.flatnonzero(getattr(data, side) == code)
+        theirs = theirs[:: len(theirs) // 5000 + 1]
+        rated = data.take(theirs)
+
+        def alone(t: Any) -> Floats:
+            """The predictions with a stranger on the other side, who adds nothing."""
+            codes = {"u": data.n_users - 1, "i": data.n_items - 1} | {side: code}
+            u, i = (np.full(len(t), codes[key], np.int32) for key in "ui")
+            return chain.predict(Rows(u, i, t)) * data.unit
+
+        other = "film" if side == "u" else "user"
+        left = (data.r[theirs] - chain.predict(rated)) * data.unit + alone(rated.t)
+        fig, ax = figure(ylabel=f"rating, less the {other}'s bias", title=plain(who.label))
+        ax.plot(rated.t.astype("M8[D]"), left, ".", color=GREY, alpha=0.35, mew=0)
+        seen, span = np.unique(rated.t), np.arange(rated.t.min() - 1, rated.t.max() + 2)
+        t = span.astype(np.int32)
+        if side == "u":  # a day without ratings has no day effect, so it shows the drift alone
+            asked = data.pairs.t[data.pairs.u == code]
+            t = np.setdiff1d(t, np.append(seen, asked))
+            curves(ax, {"with the day": (seen.astype("M8[D]"), alone(seen))}, ls="", marker="o")
+        trend = "drift" if side == "u" else "by period"
+        curves(ax, {trend: (t.astype("M8[D]"), alone(t))}, lw=2.5, marker="")
+        return fig, f"{len(theirs):,} ratings on {len(seen):,} days"
+
+    caption = "Live: pick a user or a film. Grey dots are ratings, and the rest is what was fitted."
+    alt = "Ratings over time as grey dots, with a fitted trend and each day's effect around it."
+    live([who], draw, "02-timeline", caption, alt)
+
+
+def film_map(fit: Fit) -> None:
+    """Films placed by their factors, with a search by title."""
+    data = fit.chain.data
+    q, support = fit.chain.last_with("item_vectors")[:-1], data.item_support[:-1]
+    popular, titles = _most(support, 400), data.films["title"]
+    # Any rotation of the factors predicts the same, so turn them to show the most spread.
+    q = q - q[popular].mean(axis=0)
+    places = q @ np.linalg.svd(q[popular], full_matrices=False)[2].T
+    places *= np.where(places[popular[0]] < 0, -1, 1)
+    search = w.Text(description="search", placeholder="words of a title, then Enter")
+    search.continuous_update = False
+    choices = range(1, min(places.shape[1], 10) + 1)
+    across = w.Dropdown(options=choices, description="across")
+    up = w.Dropdown(options=choices, value=min(2, len(choices)), description="up")
+
+    def draw() -> Drawing:
+        xy = places[:, [across.value - 1, up.value - 1]]
+        fig, ax = figure(height=6, xlabel=f"factor {across.value}", ylabel=f"factor {up.value}")
+        ax.plot(*xy[popular].T, ".", color=GREY, alpha=0.35, mew=0, zorder=1)
+        ax.margins(0.12)
+        words, lower = search.value.lower().split(), pl.col("title").str.to_lowercase()
+        matches = (lower.str.contains(word, literal=True) for word in words)
+        found = data.films.with_row_index().filter(True, *matches)["index"].to_numpy()
+        named = found[_most(support[found], 10)] if words else _apart(xy, popular[:120], 16)
+        ax.plot(*xy[named].T, "o", color=COLOURS[bool(words)])
+        for i in named:
+            label(ax, *xy[i], titles[int(i)], fontsize=8.5)
+        return fig, f"{len(found):,} films" + (f" match {escape(search.value)}" if words else "")
+
+    caption = "Live: search the map. Dots are the most rated films, on the factors' principal axes."
+    alt = "A scatter of films by two factors, with well-known titles labelled across it."
+    live([search, across, up], draw, "03-film-map", caption, alt)
+
+
+def rater(fit: Fit, ratings: Ratings) -> None:
+    """Rate ten films that many have seen and that divide opinion, and get recommendations."""
+    data = fit.chain.data
+    spread = ratings.frame.group_by("item").agg(split=pl.col("rating").std(ddof=0) * pl.len())
+    asked = spread.join(data.films, on="item").sort("split", "item", descending=True)
+    asked = asked.head(min(10, len(asked) // 2))
+    steps = np.unique(ratings.r)
+    steps = steps if len(steps) <= 11 else np.linspace(data.low, data.high, 11)
+    scale = [("not seen", None), *((f"{step:g}", float(step)) for step in steps[::-1])]
+    boxes = [w.Dropdown(options=scale, description=_short(title)) for title in asked["title"]]
+    for box, index in zip(boxes, (1, len(steps), 1), strict=False):  # an example to start from
+        box.index = index
+    last: Any = data.users.max()
+    you = f"{last} and you" if isinstance(last, str) else last + 1
+
+    def draw() -> Drawing:
+        given = asked.with_columns(rating=pl.Series([box.value for box in boxes], dtype=pl.Float64))
+        if (given := given.drop_nulls("rating")).is_empty():
+            raise ValueError("Rate at least one film.")
+        yours = fit.with_user(you, given.select("item", "rating"))
+        best = yours.recommend(you, 6)
+        ax = rows(best["title"], figure(height=3, xlabel="predicted rating")[1])
+        ax.plot(best["prediction"], range(len(best)), "o", ms=8)
+        ax.margins(x=0.2)
+        margin(ax, [_reason(yours.explain(you, item)) for item in best["item"]], fontsize=8)
+        return ax.figure, f"From {len(given)} of your ratings: {escape(best['title'][0])}"
+
+    caption = "Live: rate what you have seen. Beside each film are the terms that raise it most."
+    alt = "Six recommended films, each with its predicted rating and two reasons."
+    live(boxes, draw, "13-rater", caption, alt)
+
+
+def blender(probe: pl.DataFrame, truth: Ratings, hidden: pl.DataFrame, answers: Ratings) -> None:
+    """Choose predictors. Their weights come from `probe` and `truth`, and RMSE from the others."""
+    boxes = [tick(name, n < 3) for n, name in enumerate(probe.columns)]
+
+    @cache
+    def rmse(name: str) -> float:
+        return _rmse(hidden[name].to_numpy().clip(truth.r.min(), truth.r.max()), answers)
+
+    def draw() -> Drawing:
+        if not (chosen := [box.description for box in boxes if box.value]):
+            raise ValueError("Tick at least one predictor.")
+        mix = bkit.mix(probe.select(chosen), truth)
+        weights = mix.weights.filter(pl.col("member").is_in(chosen))
+        top = weights[np.sort(_most(weights["weight"].abs().to_numpy() + 1, 10))]
+        blended, alone = _rmse(mix.predict(hidden), answers), [rmse(n) for n in top["member"]]
+        fig, (left, right) = figure(2, height=1.6 + 0.25 * len(top), sharey=True)
+        rows([*top["member"], "the blend"], left).set_xlabel("RMSE on Quiz and Test")
+        left.plot(alone, range(len(top)), "o", ms=7)
+        left.plot(blended, len(top), "D", color=COLOURS[1], ms=8)
+        left.axvline(blended, color=COLOURS[1], lw=1)
+        right.barh(range(len(top)), top["weight"], 0.6)
+        right.set_xlabel("weight, learnt on Probe")
+        gain = min(map(rmse, chosen)) - blended
+        return fig, f"Blend of {len(chosen)}: <b>{blended:.4f}</b>, {gain:.4f} below its best member"
+
+    caption = "Live: choose predictors. Up to ten of them are drawn, those with the most weight."
+    alt = "The RMSE of each chosen predictor and of their blend, beside bars for their weights."
+    live(boxes, draw, "10-blender", caption, alt)
+
+
+def _most(counts: Any, n: int) -> Any:
+    """The places of the `n` largest counts, leaving out any that are 0."""
+    return np.argsort(-counts, kind="stable")[: min(n, np.count_nonzero(counts))]
+
+
+def _apart(xy: Floats, among: Any, n: int) -> Any:
+    """`n` points that spread over the map: each is the farthest from those before it."""
+    points, chosen = xy[among] / np.maximum(xy[among].std(axis=0), 1e-9), [0]
+    for _ in range(n - 1):
+        chosen.append(int(np.linalg.norm(points[:, None] - points[chosen], axis=2).min(1).argmax()))
+    return among[np.unique(chosen)]
+
+
+def _reason(parts: pl.DataFrame) -> str:
+    """The two largest terms, apart from those that every film shares."""
+    own = parts.filter(~pl.col("term").is_in(["mean", "user bias", "user drift", "user day"]))
+    return "\n".join(f"{v:+.2f} {plain(t, 34)}" for t, v in own.top_k(2, by="value").rows())
+
+
+def _short(title: str) -> str:
+    return title if len(title) <= 28 else f"{title[:27]}…"
+
+
+def _rmse(predicted: Floats, truth: Ratings) -> float:
+    return float(np.sqrt(np.mean((predicted - truth.r) ** 2)))

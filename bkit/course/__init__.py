@@ -1,7 +1,18 @@
 """What the notebooks share: their data, their look, and the checks on their prose."""
 
 from bkit.course.output import show, table
-from bkit.course.plots import COLOURS, GREY, beside, curves, figure, forest, label, plain, waterfall
+from bkit.course.plots import (
+    COLOURS,
+    GREY,
+    beside,
+    curves,
+    figure,
+    forest,
+    label,
+    ladder,
+    plain,
+    waterfall,
+)
 from bkit.course.source import finding, has, ratings, runnable
 
 __all__ = [
@@ -14,6 +25,7 @@ __all__ = [
     "forest",
     "has",
     "label",
+    "ladder",
     "plain",
     "ratings",
     "runnable",

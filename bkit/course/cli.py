@@ -3,7 +3,6 @@
 import argparse
 import os
 import re
-import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +14,9 @@ import bkit
 from bkit import cache, checks, jobs, paths
 from bkit.course import notebooks
 
-ENTRY = re.compile(r"[0-9a-f]{64}(\.\w+)?|\.[0-9a-f]{32}\.part")  # a digest, or a draft of one
+ENTRY = re.compile(
+    r"[0-9a-f]{64}\.(zip|lock|bkit)|\.[0-9a-f]{32}\.part"
+)  # a digest, or a draft of one
 SOURCE = 'a file, folder or archive of ratings, or a name such as "ml-1m"'
 
 
@@ -86,12 +87,13 @@ def show_cache(options: argparse.Namespace) -> None:
     print(cache.folder())
     for kind in ("predictions", "sources"):
         entries = [path for path in cache.folder().glob(f"{kind}/*") if ENTRY.fullmatch(path.name)]
-        files = [f for path in entries for f in (path, *path.glob("*")) if f.is_file()]
-        size = sum(file.stat().st_size for file in files)
+        size = sum(path.stat().st_size for path in entries)
         number = sum(path.suffix != ".lock" for path in entries)
         for path in entries if options.clear else ():
-            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
-        print(f"  {kind}: {number:,} {'deleted' if options.clear else 'stored'}, {size / 1e6:,.1f} MB")
+            path.unlink(missing_ok=True)
+        print(
+            f"  {kind}: {number:,} {'deleted' if options.clear else 'stored'}, {size / 1e6:,.1f} MB"
+        )
     if downloads := sorted(path.name for path in cache.folder().glob("downloads/*")):
         print(f"  downloads, never deleted: {', '.join(downloads)}")
 
@@ -134,7 +136,9 @@ def _parser() -> argparse.ArgumentParser:
         found.set_defaults(run=run)
         return found
 
-    p = command(commands, "lab", lab, "open the notebooks; other --name=value options go to Jupyter")
+    p = command(
+        commands, "lab", lab, "open the notebooks; other --name=value options go to Jupyter"
+    )
     where = p.add_mutually_exclusive_group()
     where.add_argument("folder", nargs="?", type=Path, metavar="DIR", help="work on copies here")
     where.add_argument("--student", type=Path, metavar="DIR", help="only copy, without solutions")

@@ -91,7 +91,7 @@ def _caption(text: str) -> str:
 
 
 def write_csv(frame: pl.DataFrame, path: Path) -> None:
-    """Write a table with an apostrophe before any text that a spreadsheet would run as a formula."""
+    """A CSV file, with an apostrophe before text that a spreadsheet would run as a formula."""
 
     def guard(text: Any) -> Any:
         return text.str.replace(r"^([=+\-@\t\r])", "'$1")

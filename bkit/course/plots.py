@@ -119,6 +119,15 @@ def forest(scores: pl.DataFrame, ax: Axes | None = None) -> Figure:
     return _figure_of(ax)
 
 
+def ladder(ax: Axes, scores: Mapping[str, float], color: str = COLOURS[0]) -> None:
+    """{name: RMSE} as a staircase, with a row for each name."""
+    values, y = list(scores.values()), range(len(scores))
+    rows(list(scores), ax).step(values, y, color=color, where="pre", lw=1, alpha=0.5)
+    ax.plot(values, y, "o", color=color, ms=8)
+    ax.margins(x=0.08)
+    margin(ax, [f"{value:.4f}" for value in values])
+
+
 def waterfall(
     explanation: pl.DataFrame, actual: float | None = None, most: int = 10, ax: Axes | None = None
 ) -> Figure:
@@ -139,7 +148,14 @@ def waterfall(
         ax.axvline(actual, color=COLOURS[2], ls="--")
         label(ax, actual, 0, "true rating", color=COLOURS[2])
     ax.set_xlabel("rating")
-    margin(ax, [f"{ends[0]:.2f}", *(f"{v:+z.2f}" for v in values[1:]), f"{ends[-1]:.2f}"])
+    margin(
+        ax,
+        [
+            f"{ends[0]:.2f}",
+            *(f"{v:+z.2f}".replace("-", "−") for v in values[1:]),
+            f"{ends[-1]:.2f}",
+        ],
+    )
     return _figure_of(ax)
 
 

@@ -130,7 +130,7 @@ def film_map(fit: Fit) -> None:
         named = found[_most(support[found], 10)] if words else _apart(xy, popular[:120], 16)
         ax.plot(*xy[named].T, "o", color=COLOURS[bool(words)])
         for i in named:
-            label(ax, *xy[i], titles[int(i)], fontsize=8.5)
+            label(ax, xy[i, 0], xy[i, 1], titles[int(i)], fontsize=8.5)
         return fig, f"{len(found):,} films" + (f" match {escape(search.value)}" if words else "")
 
     caption = "Live: search the map. Dots are the most rated films, on the factors' principal axes."
@@ -159,11 +159,12 @@ def rater(fit: Fit, ratings: Ratings) -> None:
             raise ValueError("Rate at least one film.")
         yours = fit.with_user(you, given.select("item", "rating"))
         best = yours.recommend(you, 6)
-        ax = rows(best["title"], figure(height=3, xlabel="predicted rating")[1])
+        fig, ax = figure(height=3.2, xlabel="predicted rating")
+        rows(best["title"], ax)
         ax.plot(best["prediction"], range(len(best)), "o", ms=8)
         ax.margins(x=0.2)
         margin(ax, [_reason(yours.explain(you, item)) for item in best["item"]], fontsize=8)
-        return ax.figure, f"From {len(given)} of your ratings: {escape(best['title'][0])}"
+        return fig, f"From {len(given)} of your ratings: {escape(best['title'][0])}"
 
     caption = "Live: rate what you have seen. Beside each film are the terms that raise it most."
     alt = "Six recommended films, each with its predicted rating and two reasons."
@@ -193,7 +194,10 @@ def blender(probe: pl.DataFrame, truth: Ratings, hidden: pl.DataFrame, answers: 
         right.barh(range(len(top)), top["weight"], 0.6)
         right.set_xlabel("weight, learnt on Probe")
         gain = min(map(rmse, chosen)) - blended
-        return fig, f"Blend of {len(chosen)}: <b>{blended:.4f}</b>, {gain:.4f} below its best member"
+        return (
+            fig,
+            f"Blend of {len(chosen)}: <b>{blended:.4f}</b>, {gain:.4f} below its best member",
+        )
 
     caption = "Live: choose predictors. Up to ten of them are drawn, those with the most weight."
     alt = "The RMSE of each chosen predictor and of their blend, beside bars for their weights."

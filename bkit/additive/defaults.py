@@ -1,5 +1,6 @@
 """Each kind of parameter's name, and the rule for its rate and penalties."""
 
+import math
 from typing import NamedTuple
 
 
@@ -33,11 +34,21 @@ KINDS = {
 }
 TEMPORAL = {"alpha_u", "b_ut", "b_it", "b_if", "a", "p_ut", "d"}
 EPOCHS = 20
-RULE = {"spread": 0.1, "rate": 0.1, "penalty": 0.2, "shrinkage": 0.01}
+RULE = {
+    "spread": 0.15,  # the length of a film's random starting vector
+    # Each tenfold of ratings beyond 100,000 multiplies the settings by these.
+    "spread_tenfold": 0.7,
+    "rate_tenfold": 0.8,
+    "penalty_tenfold": 0.7,
+    "shrinkage_tenfold": 1.0,
+}
 
 
-def default(setting: str, symbol: str, n_ratings: int) -> float:
-    """More ratings call for smaller steps and lighter penalties."""
-    return float(
-        getattr(KINDS[symbol], setting) * (max(n_ratings, 100_000) / 100_000) ** -RULE[setting]
-    )
+def scaled(setting: str, value: float, n_ratings: int) -> float:
+    return value * RULE[f"{setting}_tenfold"] ** max(math.log10(n_ratings) - 5, 0)
+
+
+def default(setting: str, symbol: str, n_ratings: int, epochs: int) -> float:
+    """A table entry, scaled to the data's size. Fewer epochs take longer steps, up to twice."""
+    haste = min(math.sqrt(EPOCHS / epochs), 2) if setting == "rate" else 1
+    return scaled(setting, getattr(KINDS[symbol], setting), n_ratings) * haste

@@ -15,6 +15,7 @@ from bkit.model import Model
 from bkit.task import Task
 
 Table = tuple[tuple[str, float], ...]  # a dict that can be hashed
+NUMBERS = ("epochs", "anneal", "spread")
 TABLES = ("rate", "penalty", "shrinkage")
 
 
@@ -63,12 +64,14 @@ class Sum(Model):
 
     `rate`, `penalty` and `shrinkage` take one number for every kind of parameter, or a dict such
     as {"item_factors": 0.01}; what is left out follows the default rule. Rates fall in a straight
-    line towards 0, or by the factor `anneal` each epoch.
+    line towards 0, or by the factor `anneal` each epoch. `spread` is the length of the
+    films' random starting vectors.
     """
 
     terms: tuple[Term, ...]
     epochs: int | None = None
     anneal: float | None = None
+    spread: float | None = None
     rate: Table = ()
     penalty: Table = ()
     shrinkage: Table = ()
@@ -81,6 +84,7 @@ class Sum(Model):
                     raise ValueError(f"a term is repeated: {other!r} and {term!r}")
         checks.integer("epochs", self.epochs, optional=True)
         checks.number("anneal", self.anneal, 0, 1, optional=True)
+        checks.number("spread", self.spread, 1e-6, 10, optional=True)
         names = [KINDS[symbol].name for symbol in self.symbols]
         for setting in TABLES:
             given = getattr(self, setting)
@@ -99,7 +103,7 @@ class Sum(Model):
             return NotImplemented
         other = other if isinstance(other, Sum) else Sum((other,))
         settings: dict[str, Any] = {t: getattr(self, t) + getattr(other, t) for t in TABLES}
-        for name in ("epochs", "anneal"):
+        for name in NUMBERS:
             values = {getattr(self, name), getattr(other, name)} - {None}
             if len(values) > 1:
                 raise ValueError(f"the two sides differ in {name}; set it on the sum instead")
@@ -114,7 +118,7 @@ class Sum(Model):
 
     def __repr__(self) -> str:
         given = {name: dict(getattr(self, name)) or None for name in TABLES}
-        given = {"epochs": self.epochs, "anneal": self.anneal, **given}
+        given = {name: getattr(self, name) for name in NUMBERS} | given
         shown = ", ".join(f"{name}={value}" for name, value in given.items() if value is not None)
         terms = " + ".join(map(repr, self.terms))
         return f"({terms}).using({shown})" if shown else terms
@@ -142,9 +146,13 @@ class Sum(Model):
     def settings(self, n_ratings: int) -> dict[str, Any]:
         """Everything that training on so many ratings will use, in the form that `using` takes."""
         fixed = {symbol for term in self.terms if term.fixed for symbol in term.symbols}
-        found: dict[str, Any] = {"epochs": self.epochs or defaults.EPOCHS, "anneal": self.anneal}
+        epochs = self.epochs or defaults.EPOCHS
+        spread = self.spread or defaults.scaled("spread", defaults.RULE["spread"], n_ratings)
+        found: dict[str, Any] = {"epochs": epochs, "anneal": self.anneal, "spread": spread}
         for name in TABLES:
-            rule = {KINDS[s].name: defaults.default(name, s, n_ratings) for s in self.symbols}
+            rule = {
+                KINDS[s].name: defaults.default(name, s, n_ratings, epochs) for s in self.symbols
+            }
             found[name] = rule | dict(getattr(self, name)) | {KINDS[s].name: 0.0 for s in fixed}
         return found
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bkit import parallel
-from bkit.additive import defaults, layout, sgd
+from bkit.additive import layout, sgd
 from bkit.additive.calendar import Calendar
 from bkit.additive.defaults import KINDS
 from bkit.additive.rule import NONE, Additive
@@ -31,7 +31,7 @@ def train(model: Sum, task: Task, parent: Chain) -> Additive:
     rule = _blank(model, parent, None)
     f, q = model.option("factors", 0), rule.values["q"]
     q[:, :f] = rng.standard_normal((len(q), f), np.float32) * (
-        defaults.RULE["spread"] / max(f, 1) ** 0.5
+        rule.settings["spread"] / max(f, 1) ** 0.5
     )
     if len(q):
         q[data.item_support == 0] = 0  # nothing will ever be learnt about these
@@ -99,6 +99,7 @@ def _descend(rule: Additive, targets: Floats, rng: Any, threads: int, items: boo
         # the first of them, lets the processor work on several steps at once.
         start = start[np.minimum(-(-np.arange(len(start)) // MINGLE) * MINGLE, len(start) - 1)]
     visits = rule.visits(data, targets, start, np.arange(len(data), dtype=np.int32))
+    sgd.shuffle(start, visits.order, int(rng.integers(2**63)))  # again each epoch gains nothing
     users = np.flatnonzero(np.diff(start)).astype(np.uint32)
     rates, *penalties = (
         np.array([settings[name].get(KINDS[s].name, 0) for s in sgd.Symbols._fields], np.float32)
@@ -109,13 +110,6 @@ def _descend(rule: Additive, targets: Floats, rng: Any, threads: int, items: boo
         pace = np.float32(1 - epoch / epochs if anneal is None else anneal**epoch)
         steps = sgd.Steps(*(sgd.Symbols(*x) for x in (pace * rates, *penalties)), True, items)
         rng.shuffle(users)
-        if epoch == 0 or defaults.RULE.get("reshuffle"):
-            sgd.shuffle(visits.start, visits.order, int(rng.integers(2**63)))
-        if defaults.RULE.get("dated") and rule.calendar:
-            from bkit.arrays import sort_by
-
-            if epoch == 0:
-                visits.order[:] = sort_by(data.u, data.t, rows=visits.order)
         history.append(np.sqrt(rule.sweep(users, visits, steps, threads) / len(data)))
         if not history[-1] < 10 * max(np.abs(targets[:1000]).max(), 1):
             raise FloatingPointError(_diverged(rule, epoch))

@@ -87,7 +87,7 @@ def test_similar_films_leave_out_the_film_itself(bundled):
 
 
 @pytest.mark.parametrize(
-    ("user", "items", "ratings", "message"),
+    ("user", "items", "stars", "message"),
     [
         (1, [7, 8, 9], [3, 3, 3], r"unknown items: \[8, 9\]"),
         (1, [7, 7], [3, 3], "already rated"),
@@ -96,6 +96,6 @@ def test_similar_films_leave_out_the_film_itself(bundled):
         (103, [7], [3], "already has ratings"),
     ],
 )
-def test_a_bad_new_user_is_reported(fit, user, items, ratings, message):
+def test_a_bad_new_user_is_reported(fit, user, items, stars, message):
     with pytest.raises(ValueError, match=message):
-        fit.with_user(user, pl.DataFrame({"item": items, "rating": ratings}))
+        fit.with_user(user, pl.DataFrame({"item": items, "rating": stars}))

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bkit import parallel
-from bkit.arrays import Floats, Ints, kernel
+from bkit.arrays import Floats, Ints, group, kernel
 from bkit.data import Data
 
 NONE = np.empty(0, np.float32)
@@ -28,6 +28,11 @@ class Side(NamedTuple):
     start: Ints
     other: Ints
     y: Floats
+
+    @staticmethod
+    def of(owner: Ints, other: Ints, y: Floats, size: int) -> Side:
+        start, order = group(owner, size)
+        return Side(start, other[order], single(y)[order])
 
     @staticmethod
     def users(data: Data, y: Floats) -> Side:

@@ -38,7 +38,7 @@ class Tiny:
     def weights(self, v):
         """exp(-energy) for each visible state in v and each hidden state."""
         own = np.log(self.v0) * v if self.softmax else -(v**2) / 2
-        field = np.einsum("njk,jkf->nf", v - self.v0 * self.softmax, self.w[:2])
+        field = np.einsum("njk,jkf->nf", v - self.v0 if self.softmax else v, self.w[:2])
         field = self.c + self.d.sum(axis=0) / 3**0.5 + GAIN * field
         return np.exp((own + self.b[:2] * v).sum(axis=(1, 2))[:, None] + field @ HIDDEN.T)
 
@@ -64,7 +64,7 @@ def test_hidden_probabilities_are_exact(levels):
 @pytest.mark.parametrize("levels", [1, 5])
 def test_a_long_chain_climbs_the_exact_likelihood(levels):
     tiny, moved = Tiny(levels), Tiny(levels)
-    moved.visit(10_000, 10, 4e-7 * 5)
+    moved.visit(10_000, 10, 2e-6)
     for name, pace in {"w": 1, "b": rbm.RATE_B, "c": rbm.RATE_C, "d": rbm.RATE_D}.items():
         array, slopes = getattr(tiny, name), []
         for index in np.ndindex(array.shape):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -84,7 +84,7 @@ class Sigmoid2(Sigmoid1):
 
 
 @kernel
-def _tanh(s: float) -> float:
+def _tanh(s: Any) -> Any:
     """A continued fraction, right to four places. Unlike the library's, it vectorises."""
     f = np.float32
     s = min(max(s, f(-4.97)), f(4.97))
@@ -96,7 +96,7 @@ def _tanh(s: float) -> float:
 @kernel
 def _epoch(
     users: Ints, start: Ints, items: Ints, y: Floats, score: Ints, bu: Floats, bi: Floats,
-    q: Floats, x: Floats, c: Floats, w: Floats, sigmoid: bool, rate: float, penalty: float,
+    q: Floats, x: Floats, c: Floats, w: Floats, sigmoid: bool, rate: Any, penalty: Any,
 ) -> None:  # fmt: skip
     """SGD user by user: sum the x_j once, gather their gradient in `total`, move them once."""
     f, one = len(c), np.float32(1)

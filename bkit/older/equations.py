@@ -81,13 +81,19 @@ class Equations(NamedTuple):
         """
         if x.shape != (len(self.side.start) - 1, self.v.shape[1]):
             raise ValueError("x needs one vector for each owner")
-        given = *self._arguments(), x, self._by_coordinate(floor), self._by_coordinate(lasso)
-        _each(self.side, self.v, threads, lambda a, b: _descend(*given, sweeps, a, b))
+        given = (
+            *self._arguments(),
+            x,
+            self._by_coordinate(floor),
+            self._by_coordinate(lasso),
+            sweeps,
+        )
+        _each(self.side, self.v, threads, lambda a, b: _descend(*given, a, b))
 
     def _by_coordinate(self, value: Any) -> Floats:
         return np.full(self.v.shape[1], value, np.float32)
 
-    def _arguments(self) -> tuple[Any, ...]:
+    def _arguments(self) -> tuple[Ints, Ints, Floats, Floats, Floats, Floats, Floats, Floats]:
         if len(self.offset) not in (0, len(self.v)):
             raise ValueError("there must be one offset for each vector")
         if len(self.weight) not in (0, len(self.side.y)):

@@ -157,7 +157,7 @@ def _tilt(mean: Floats, prior: Floats, values: Floats) -> Floats:
 def _visit(
     users: Ints, start: Ints, items: Ints, y: Floats, score: Ints, prior: Floats, values: Floats,
     gain: Floats, w: Floats, b: Floats, c: Floats, d: Floats, h: Floats, shrink: Floats, rng: Any,
-    steps: int, rate: float,
+    steps: int, rate: Any,
 ) -> None:  # fmt: skip
     """For each user: find h from the data, dream for `steps` steps, and move towards the data."""
     _, levels, f = w.shape

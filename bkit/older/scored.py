@@ -15,13 +15,13 @@ LEVELS = 5
 
 
 def score(data: Data) -> Ints:
-    """1 to 5: the nearest of five evenly spaced points on the scale. Five stars stay as they are."""
+    """1 to 5: the nearest of five evenly spaced points, so that five stars stay as they are."""
     share = (data.r * data.unit - data.low) / ((data.high - data.low) or 1)
     return (1.501 + (LEVELS - 1) * share).astype(np.int8)
 
 
 class Scored(NamedTuple):
-    """Each user's films in a random order, with a value y and a score; score 0 is a held-out pair."""
+    """Each user's films in a random order, with a value y and a score (0 for a held-out pair)."""
 
     start: Ints
     i: Ints

@@ -14,10 +14,10 @@ def choose(
     Returns their places in `lists`, padded with -1, and their similarities, padded with 0. They
     keep the list's order, and a tie goes to the earlier one.
     """
-    places, scores = np.full((len(rows), k + 1), -1, np.int32), np.zeros((len(rows), k + 1), "f")
+    places, scores = np.full((len(rows), k + 1), -1, np.int32), np.zeros((len(rows), k), np.float32)
     floor = int(np.float32(threshold).view(np.int32))
     _choose(s.view(np.int32), rows, lists, owners, floor, places, scores.view(np.int32))
-    return places[:, :k], scores[:, :k]
+    return places[:, :k], scores
 
 
 @kernel
@@ -50,10 +50,14 @@ def _choose(
             if high - low <= 1:
                 break
             cut = max((low + high) // 2, high - (1 << 24))  # at most a factor of 4 down
-        found = 0
-        for n in range(size):
-            tied = (bits[n] == high) & (ties > 0)
-            places[q, np.uint32(found)], scores[q, np.uint32(found)] = first + n, bits[n]
-            found += (bits[n] > high) | tied
-            ties -= tied
-        places[q, found], scores[q, found] = -1, 0
+        for n in range(size if ties else 0):
+            if bits[n] == high and ties:
+                bits[n], ties = high + 1, ties - 1
+        chosen, found = places[q], np.uint64(0)
+        for n in range(size):  # without a branch, which would be mispredicted
+            chosen[found] = n
+            found += np.uint64(bits[n] > high)
+        for n in range(found):
+            scores[q, n] = row[np.uint32(members[np.uint32(chosen[n])])]
+            chosen[n] += first
+        chosen[found] = -1

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from bkit import checks, parallel
-from bkit.arrays import Floats, Ints, kernel, offsets
+from bkit.arrays import Floats, Ints, group, kernel, offsets
 from bkit.data import Data
 from bkit.neighbours.choice import choose
-from bkit.neighbours.sparse import Lists, Sparse
+from bkit.neighbours.sparse import PIECE, Lists, Sparse
 from bkit.neighbours.titles import Titles
 
 SHRINKAGE = {"pearson": 100, "corr": 100, "cosine": 0, "mse": 10, "support": 10,
@@ -44,9 +45,15 @@ class Similarity:
         checks.number("shrinkage", self.shrinkage, optional=True)
         checks.number("power", self.power, 0.01, 100)
 
+    def check(self, by: str) -> None:
+        """Refuse a model's `similarity` setting if it is something else, or cannot serve `by`."""
+        if not isinstance(self, Similarity):
+            raise TypeError(f"similarity must be a bkit.Similarity, not {self!r}")
+        checks.choice("by", by, ("item",) if self.kind == "edit" else ("item", "user"))
+
     def of(self, data: Data, values: Floats, by: str = "item") -> Table:
         """Prepare to compare items or users on `values`, one for each rating."""
-        checks.choice("by", by, ("item",) if self.kind == "edit" else ("item", "user"))
+        self.check(by)
         if self.kind == "edit":
             titles = [*data.films["title"].str.to_lowercase(), ""]
             norm = np.zeros(len(titles), np.float32)
@@ -79,7 +86,7 @@ class Table(NamedTuple):
 
     def rows(self, items: Ints) -> Floats:
         """s_ij for each i in `items` and every j."""
-        items = np.arange(self.sparse.size, dtype=np.int32)[items]  # which checks them
+        items = np.arange(self.sparse.size, dtype=np.int32)[items]  # refuses a bad index
         if self.matrix is not None:
             return self.matrix[items]
         s = np.empty((len(items), self.sparse.size), np.float32)
@@ -88,6 +95,27 @@ class Table(NamedTuple):
             s[n : n + step] = self._compute(items[n : n + step])
         s[np.arange(len(items)), items] = 0
         return s
+
+    def visit(
+        self, items: Ints, cost: Floats, work: Callable[[Ints, Floats, Ints], None], threads: int
+    ) -> None:
+        """Call work(queries, s, rows) in pieces, where s[rows] is the row of each query's item.
+
+        An item's queries go together, to share its row. `cost` is nanoseconds for each query.
+        """
+        start, order = group(items, self.sparse.size)
+        cost, asked = cost[order].astype(float), np.diff(start) > 0
+        if self.matrix is None:
+            cost[start[:-1][asked]] += self.sparse.work[asked]
+
+        def piece(low: int, high: int) -> None:
+            queries = order[low:high]
+            if self.matrix is not None:
+                return work(queries, self.matrix, items[queries])
+            distinct, rows = np.unique(items[queries], return_inverse=True)
+            return work(queries, self.rows(distinct), rows.astype(np.int32))
+
+        parallel.spread(piece, parallel.pieces(offsets(cost), PIECE), threads)
 
     def _compute(self, items: Ints) -> Floats:
         kind, shrinkage, power = vars(self.similarity).values()

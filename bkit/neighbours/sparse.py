@@ -5,13 +5,23 @@ The kernels speak of items i, j and their raters v. Between users, the two swap 
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numba
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 
 from bkit.arrays import Floats, Ints, group, kernel, offsets
 from bkit.data import Data
 from bkit.parallel import pieces
+
+PIECE = 1e7  # nanoseconds of work, roughly
+
+
+def compact(size: int, n_ratings: int) -> bool:
+    """Is a matrix of all pairs small enough, beside the ratings, to be worth storing?"""
+    return size**2 <= min(64 * n_ratings, 2**29)
 
 
 class Lists(NamedTuple):
@@ -20,6 +30,17 @@ class Lists(NamedTuple):
     start: Ints
     member: Ints
     value: Floats
+
+    @staticmethod
+    def of(data: Data, values: Floats, members: str = "item") -> Lists:
+        """Each user's items, or each item's users."""
+        if values.shape != (len(data),):
+            raise ValueError(f"expected one value for each of {len(data):,} ratings")
+        values = np.ascontiguousarray(values, np.float32)
+        if members == "item":
+            return Lists(data.start, data.i, values)
+        start, order = data.by_item
+        return Lists(start, data.u[order], values[order])
 
     @property
     def sizes(self) -> Ints:
@@ -38,12 +59,8 @@ class Sparse(NamedTuple):
 
     @staticmethod
     def of(data: Data, values: Floats, by: str = "item") -> Sparse:
-        if values.shape != (len(data),):
-            raise ValueError(f"expected one value for each of {len(data):,} ratings")
-        values = np.ascontiguousarray(values, np.float32)
-        start, order = data.by_item
-        sides = Lists(start, data.u[order], values[order]), Lists(data.start, data.i, values)
-        return Sparse(*sides) if by == "item" else Sparse(*reversed(sides))
+        other = "user" if by == "item" else "item"
+        return Sparse(Lists.of(data, values, other), Lists.of(data, values, by))
 
     @staticmethod
     def of_words(titles: list[str]) -> Sparse:
@@ -60,11 +77,14 @@ class Sparse(NamedTuple):
     def size(self) -> int:
         return len(self.raters.start) - 1
 
-    def blocks(self, items: Ints | None = None) -> Ints:
-        """Bounds that cut `items`, or all of them, into pieces whose rows are quick and small."""
-        sizes = self.raters.sizes if items is None else self.raters.sizes[items]
-        mean_list = len(self.rated.member) / len(self.rated.start)
-        return pieces(offsets(sizes * mean_list + 10 * self.size), 1e7)
+    @property
+    def work(self) -> Floats:
+        """Roughly the nanoseconds that each item's row of similarities takes."""
+        return self.raters.sizes * (len(self.rated.member) / len(self.rated.start)) + 10 * self.size
+
+    def blocks(self) -> Ints:
+        """Bounds that cut the items into pieces whose rows are quick and small."""
+        return pieces(offsets(self.work), PIECE)
 
     def minus(self, centre: Floats) -> Sparse:
         """Take centre[i] from each value of item i."""
@@ -78,7 +98,7 @@ class Sparse(NamedTuple):
     def sums(self, items: Ints) -> Floats:
         """n, sum(x y), sum(x^2), sum(y^2) over the common raters of each of `items` and each j."""
         sums = np.zeros((len(items), self.size, 4), np.float32)
-        _common_sums(self.raters, self.rated, items, sums.reshape(len(items), 4 * self.size))
+        _common_sums(self.raters, self.rated, items, sums)
         return sums
 
 
@@ -89,17 +109,32 @@ def _add_up(start: Ints, values: Floats, totals: Floats) -> None:
             totals[n] += values[place]
 
 
+@intrinsic
+def _add_four(_: Any, array: Any, n: Any, x: Any, y: Any) -> Any:
+    """array[n] += x * y for rows of four, as one vector instruction, which numba will not find."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        four = ir.VectorType(ir.FloatType(), 4)
+        x = y = ir.Constant(four, None)
+        for k in range(4):
+            x = builder.insert_element(x, builder.extract_value(args[2], k), ir.IntType(32)(k))
+            y = builder.insert_element(y, builder.extract_value(args[3], k), ir.IntType(32)(k))
+        first = context.make_array(signature.args[0])(context, builder, args[0]).data
+        row = builder.gep(builder.bitcast(first, four.as_pointer()), [args[1]])
+        builder.store(builder.fadd(builder.load(row, align=4), builder.fmul(x, y)), row, align=4)
+
+    return numba.void(array, n, x, y), generate
+
+
 @kernel
 def _common_sums(raters: Lists, rated: Lists, items: Ints, sums: Floats) -> None:
-    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
+    one = np.float32(1)
     for row, i in enumerate(items):
         total = sums[row]
         for place in range(raters.start[i], raters.start[i + 1]):
             v, x = raters.member[place], raters.value[place]
-            # Unsigned indices spare numba its test for negative ones.
-            for other in range(np.uint64(rated.start[v]), np.uint64(rated.start[v + 1])):
-                j, y = four * np.uint64(rated.member[other]), rated.value[other]
-                total[j] += np.float32(1)
-                total[j + one] += x * y
-                total[j + two] += x * x
-                total[j + three] += y * y
+            theirs = slice(rated.start[v], rated.start[v + 1])
+            members, values = rated.member[theirs], rated.value[theirs]
+            for n in range(len(members)):
+                y = values[n]
+                _add_four(total, members[n], (one, x, x * x, one), (one, y, one, y * y))

@@ -1,0 +1,201 @@
+"""Jointly derived interpolation weights (Bell and Koren, ICDM 2007), and their variants."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bkit import checks, parallel
+from bkit.arrays import Floats, Ints, Mask, kernel
+from bkit.data import Data
+from bkit.model import Model
+from bkit.neighbours.knn import Local, Neighbourhood
+from bkit.neighbours.sparse import Lists, Sparse, compact
+from bkit.task import Task
+
+MOST_NEIGHBOURS = 1000
+SWEEPS, TOLERANCE = 50, 1e-4
+DOUBT = 1.0  # the precision of "the residual is 0", which Slow-kNN weighs against its neighbours
+
+
+@dataclass(frozen=True, repr=False)
+class JointKNN(Local):
+    """The report's "kNN": w minimises w'(A + ridge I)w - 2 b'w, with 0 <= w <= 1.
+
+    A_jk is the inner product of neighbours j and k, and b_j that of j and i. `weights` says which:
+
+        residuals  (sum_v res_vj res_vk + shrinkage * prior) / (n_jk + shrinkage) over common
+                   raters v, in units of the residuals' variance; the prior is 1 if j = k
+        binary     Bin-kNN: the cosine between columns of the rated/unrated matrix
+        factors    Fctr-kNN: the cosine between the item vectors of `source`
+        slow       Slow-kNN: like the first, on res_vj - res_vi and so over raters of i too;
+                   b = 1, and w is then divided by sum(w) + 1 to sum to nearly 1
+
+    Otherwise a `source` lends its residuals to the similarities and to A (section 2.1).
+    """
+
+    weights: str = "residuals"
+    source: Model | None = None
+    shrinkage: float = 200
+    prior: float = 0.05
+    ridge: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.integer("k", self.k)
+        checks.number("k", self.k, 1, MOST_NEIGHBOURS)
+        checks.choice("weights", self.weights, ("residuals", "binary", "factors", "slow"))
+        checks.number("shrinkage", self.shrinkage)
+        checks.number("prior", self.prior, 0, 1)
+        checks.number("ridge", self.ridge)
+        if (self.source or self.weights == "factors") and not isinstance(self.source, Model):
+            raise TypeError(f"source must be a bkit model, not {self.source!r}")
+        if self.source and self.by == "user":
+            raise ValueError('a source works with by="item" only')
+
+    def build(self, data: Data, residuals: Floats, task: Task | None) -> Neighbourhood:
+        source = task.train(self.source, keep=True) if task and self.source else None
+        vectors, compared = None, residuals
+        if source and self.weights == "factors":
+            vectors = np.asarray(source.last_with("item_vectors"), np.float32)
+            vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+        elif source:
+            compared = source.residuals
+        spread = np.float32(np.sqrt(np.mean(compared**2, dtype=np.float64)) or 1)
+        sparse = Sparse.of(data, compared / spread, self.by)
+        weigher = Joint(self, sparse, vectors)
+        if task and self.weights in ("residuals", "binary") and compact(sparse.size, len(data)):
+            weigher = weigher.stored(task.cores)
+        return Neighbourhood.of(self, data, residuals, compared, weigher, task)
+
+    def memory(self, data: Data) -> int:
+        return 2 * super().memory(data) + (self.source.memory(data) if self.source else 0)
+
+    @property
+    def cacheable(self) -> bool:
+        return self.source is None or self.source.cacheable
+
+
+class Joint(NamedTuple):
+    model: JointKNN
+    sparse: Sparse
+    vectors: Floats | None
+    matrix: Floats | None = None  # every inner product, if they are few enough
+
+    def weights(self, i: Ints, places: Ints, s: Floats, lists: Lists) -> Floats:
+        items = np.column_stack((np.where(places < 0, -1, lists.member[places]), i))
+        a, w = self.products(items), np.zeros(places.shape, np.float32)
+        _solve(a, (places >= 0).sum(1), np.float32(self.model.ridge), w)
+        return w / (w.sum(1, keepdims=True) + DOUBT) if self.model.weights == "slow" else w
+
+    def products(self, items: Ints) -> Floats:
+        """For each row of neighbours, then i: the matrix A with b as its last row."""
+        if self.vectors is not None:
+            with parallel.serial_blas():
+                return self.vectors[items] @ self.vectors[items].mT
+        a = np.zeros((*items.shape, items.shape[1]), np.float32)
+        if self.matrix is not None:
+            _gather(self.matrix, items, a)
+            return a
+        n, slow = np.zeros_like(a), self.model.weights == "slow"
+        _local_sums(self.sparse.raters, len(self.sparse.rated.start), items, slow, n, a)
+        support = self.sparse.raters.sizes[items].astype(np.float32)
+        a = self._shrunk(
+            n, a, np.eye(items.shape[1], dtype=bool), support[..., None], support[:, None]
+        )
+        if slow:
+            a[:, -1] = 1
+        return a
+
+    def _shrunk(self, n: Floats, xy: Floats, same: Mask, n_j: Floats, n_k: Floats) -> Floats:
+        model = self.model
+        if model.weights == "binary":
+            return n / np.sqrt(np.maximum(n_j * n_k, 1))
+        prior = np.where(same, np.float32(1), np.float32(model.prior))
+        if model.weights == "slow":
+            prior += 1 - 2 * model.prior  # what the same prior says of differences from i
+        return (xy + model.shrinkage * prior) / np.maximum(n + model.shrinkage, 1e-6)
+
+    def stored(self, threads: int) -> Joint:
+        size, support = self.sparse.size, self.sparse.raters.sizes.astype(np.float32)
+        matrix, every = np.empty((size, size), np.float32), np.arange(size, dtype=np.int32)
+
+        def work(low: int, high: int) -> None:
+            j = every[low:high]
+            n, xy, _, _ = np.moveaxis(self.sparse.sums(j), -1, 0)
+            matrix[j] = self._shrunk(n, xy, j[:, None] == every, support[j, None], support)
+
+        parallel.spread(work, self.sparse.blocks(), threads)
+        return self._replace(matrix=matrix)
+
+    def cost(self, k: int) -> float:
+        lookup = self.matrix is not None or self.vectors is not None
+        return 5 * k * (k + (0 if lookup else len(self.sparse.rated.member) / self.sparse.size / 5))
+
+
+@kernel
+def _gather(matrix: Floats, items: Ints, a: Floats) -> None:
+    for q, these in enumerate(items):
+        for j in range(len(these)):
+            row = matrix[these[j]]
+            for k in range(j + 1):
+                a[q, j, k] = a[q, k, j] = row[these[k]]
+
+
+@kernel
+def _local_sums(
+    raters: Lists, n_raters: int, items: Ints, slow: bool, n: Floats, xy: Floats
+) -> None:
+    """Lay the items' values out by rater, one item at a time, and multiply each by those so far."""
+    size = items.shape[1]
+    width = (size + 15) // 16 * 16  # whole vectors
+    slot, centre = np.full(n_raters, -1, np.int32), np.zeros(n_raters, np.float32)
+    seen, total = np.zeros(n_raters, np.int32), np.zeros(2 * width, np.float32)
+    laid = np.empty((n_raters, 2 * width), np.float32)  # by slot: the values, then 1 for "rated"
+    for q, these in enumerate(items):
+        used = 0
+        for j in range(size - 1, -1, -1):
+            if these[j] < 0:
+                continue
+            total[:] = 0
+            for place in range(raters.start[these[j]], raters.start[these[j] + 1]):
+                v, x = raters.member[place], raters.value[place]
+                if slot[v] < 0:
+                    if slow and j < size - 1:
+                        continue
+                    slot[v], seen[used], centre[used] = used, v, x * slow
+                    laid[used] = 0
+                    used += 1
+                row, x = laid[slot[v]], x - centre[slot[v]]
+                row[j], row[width + j] = x, 1
+                for k in range(width):
+                    total[k] += x * row[k]
+                    total[width + k] += row[width + k]
+            for k in range(j, size):
+                xy[q, j, k] = xy[q, k, j] = total[k]
+                n[q, j, k] = n[q, k, j] = total[width + k]
+        for v in seen[:used]:
+            slot[v] = -1
+
+
+@kernel
+def _solve(a: Floats, found: Ints, ridge: float, weights: Floats) -> None:
+    """Coordinate descent. The bounds keep w finite when A is singular or indefinite."""
+    zero, one = np.float32(0), np.float32(1)
+    for q, w in enumerate(weights):
+        slope = a[q, -1].copy()  # b - Aw
+        for _ in range(SWEEPS):
+            largest = zero
+            for j in range(found[q]):
+                row = a[q, j]
+                step = (slope[j] - ridge * w[j]) / max(row[j] + ridge, np.float32(1e-6))
+                step = min(max(w[j] + step, zero), one) - w[j]
+                if step:
+                    w[j] += step
+                    largest = max(largest, abs(step))
+                    for k in range(len(slope)):
+                        slope[k] -= step * row[k]
+            if largest < TOLERANCE:
+                break

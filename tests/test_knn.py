@@ -1,0 +1,245 @@
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+from conftest import made_up
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy.optimize import lsq_linear
+from test_similarity import dense, plain_similarity
+
+import bkit
+from bkit import KNN, GlobalEffects, JointKNN, SameDay, Similarity, SimilarRecent
+from bkit.data import Rows
+from bkit.neighbours import joint, knn
+
+BASE = GlobalEffects(2)
+STAGES = [
+    KNN(),
+    KNN(None, Similarity("mse", power=10), "user", threshold=0.01),
+    JointKNN(),
+    JointKNN(10, by="user"),
+    JointKNN(10, weights="slow"),
+    JointKNN(10, Similarity("support"), weights="binary"),
+    JointKNN(10, source=GlobalEffects()),
+    SameDay(),
+    SimilarRecent(),
+]
+CONTRACT = [BASE.then(stage) for stage in STAGES]
+PEARSON = Similarity("pearson", 3)
+LECTURE = """1.3..5..5.4.
+             ..54..4..213
+             24.12.3.435.
+             .24.5..4..2.
+             ..4342....25
+             1.3.3..2..4."""
+
+
+@pytest.fixture(scope="module")
+def small():
+    return bkit.load(made_up(22, 16, 0.7))  # dense enough to have no tied similarities
+
+
+@pytest.fixture(params=[True, False], ids=["stored", "on demand"])
+def either_way(request, monkeypatch):
+    for module in (knn, joint, bkit.neighbours.corrections):
+        monkeypatch.setattr(module, "compact", lambda *sizes: request.param)
+
+
+def added(model, ratings, by="item"):
+    """What the last stage adds for every pair, and the residuals: both are items by raters."""
+    chain = model.fit(ratings).chain
+    data, parent = chain.data, replace(chain, stages=chain.stages[:-1])
+    i, u = np.indices((data.n_items, data.n_users), np.int32).reshape(2, -1)
+    rows = Rows(u, i, np.zeros_like(u))
+    table = (chain.predict(rows) - parent.predict(rows)).reshape(data.n_items, -1)
+    return table if by == "item" else table.T, dense(data, parent.residuals, by)
+
+
+def plain_knn(res, s, k, weigh, threshold=0):
+    table = np.zeros(res.shape)
+    for i, u in np.ndindex(res.shape):
+        rated = [j for j in np.argsort(-s[i], kind="stable") if j != i and not np.isnan(res[j, u])]
+        if near := [j for j in rated[:k] if s[i, j] > threshold]:
+            table[i, u] = weigh(i, near) @ res[near, u]
+    return table
+
+
+def plain_solve(a, b):
+    root = np.linalg.cholesky(a)
+    return lsq_linear(root.T, np.linalg.solve(root, b), (0, 1), "bvls").x
+
+
+def test_the_lectures_example():
+    cells = [(user, film, float(r)) for film, line in enumerate(LECTURE.split(), 1)
+             for user, r in enumerate(line, 1) if r != "."]  # fmt: skip
+    fit = KNN(2, damping=0).fit(
+        bkit.load(pl.DataFrame(cells, ["user", "item", "rating"], orient="row"))
+    )
+    (stage,) = fit.chain.stages
+    stage.table.matrix[0] = [0, 0, 0.2, 0, 0, 0.3, 0]  # as the lecture states them
+    assert fit.predict(pl.DataFrame({"user": [5], "item": [1]})) == pytest.approx([2.6])
+
+
+@pytest.mark.parametrize("by", ["item", "user"])
+@pytest.mark.parametrize(("k", "threshold"), [(3, 0), (None, 0.2), (2, 0.2)])
+def test_the_weighted_average(small, either_way, by, k, threshold):
+    ours, res = added(BASE.then(KNN(k, PEARSON, by, threshold, damping=0)), small, by)
+    s = plain_similarity(res, "pearson", 3)
+    expected = plain_knn(res, s, k, lambda i, near: s[i, near] / s[i, near].sum(), threshold)
+    np.testing.assert_allclose(ours, expected, atol=1e-5)
+
+
+def test_damping_is_a_share_of_the_typical_total(small):
+    ours, res = added(BASE.then(KNN(3, PEARSON, damping=0.5)), small)
+    s = plain_similarity(res, "pearson", 3)
+    totals = plain_knn(res * 0 + 1, s, 3, lambda i, near: s[i, near])[~np.isnan(res)]
+    extra = 0.5 * np.median(totals[totals > 0])
+    expected = plain_knn(res, s, 3, lambda i, near: s[i, near] / (s[i, near].sum() + extra))
+    np.testing.assert_allclose(ours, expected, atol=1e-5)
+
+
+def shrunk_products(x, prior):
+    rated = (~np.isnan(x)).astype(float)
+    return (np.nan_to_num(x) @ np.nan_to_num(x).T + 20 * prior) / (rated @ rated.T + 20)
+
+
+@pytest.mark.parametrize("by", ["item", "user"])
+@pytest.mark.parametrize("weights", ["residuals", "binary", "slow"])
+def test_joint_weights(small, either_way, by, weights):
+    model = JointKNN(4, PEARSON, by, weights=weights, shrinkage=20, prior=0.1, ridge=0.05)
+    ours, res = added(BASE.then(model), small, by)
+    x, rated = res / np.sqrt(np.nanmean(res**2)), ~np.isnan(res)
+    prior, ridge = 0.1 + 0.9 * np.eye(len(x)), 0.05 * np.eye(len(x))
+
+    def weigh(i, near):
+        if weights == "slow":
+            a = shrunk_products(x - x[i], prior + 1 - 2 * 0.1) + ridge
+            w = plain_solve(a[np.ix_(near, near)], np.ones(len(near)))
+            return w / (w.sum() + joint.DOUBT)
+        unit = rated / np.sqrt(rated.sum(1, keepdims=True).clip(1))
+        a = (unit @ unit.T if weights == "binary" else shrunk_products(x, prior)) + ridge
+        return plain_solve(a[np.ix_(near, near)], a[i, near])
+
+    expected = plain_knn(res, plain_similarity(res, "pearson", 3), 4, weigh)
+    np.testing.assert_allclose(ours, expected, atol=2e-3)
+
+
+def test_weights_from_another_models_residuals(small):
+    model = JointKNN(4, PEARSON, source=GlobalEffects(1), shrinkage=20, prior=0, ridge=0)
+    ours, res = added(BASE.then(model), small)
+    lent = added(GlobalEffects(1).then(KNN()), small)[1]
+    a = shrunk_products(lent / np.sqrt(np.nanmean(lent**2)), np.eye(len(lent)))
+    s = plain_similarity(lent, "pearson", 3)
+    expected = plain_knn(res, s, 4, lambda i, near: plain_solve(a[np.ix_(near, near)], a[i, near]))
+    np.testing.assert_allclose(ours, expected, atol=2e-3)
+
+
+def test_weights_from_item_vectors(small, monkeypatch):
+    q = np.random.default_rng(0).normal(size=(17, 3))
+    monkeypatch.setattr(bkit.global_effects.Effects, "item_vectors", q, raising=False)
+    model = JointKNN(4, PEARSON, weights="factors", source=GlobalEffects(1), ridge=0.5)
+    ours, res = added(BASE.then(model), small)
+    q = q / np.linalg.norm(q, axis=1, keepdims=True)
+    a, s = q @ q.T + 0.5 * np.eye(17), plain_similarity(res, "pearson", 3)
+    expected = plain_knn(res, s, 4, lambda i, near: plain_solve(a[np.ix_(near, near)], a[i, near]))
+    np.testing.assert_allclose(ours, expected, atol=2e-3)
+
+
+@given(arrays(np.float32, (1, 5, 5), elements=st.sampled_from([-1e6, -1, 0, 2**-70, 1, 1e6])))
+def test_a_singular_or_indefinite_system_gives_bounded_weights(a):
+    w = np.zeros((1, 4), np.float32)
+    joint._solve(a + a.mT, np.array([4]), np.float32(0), w)
+    assert ((w >= 0) & (w <= 1)).all()
+
+
+@pytest.mark.parametrize("model", [SameDay(1, 2), SimilarRecent(1, 0.5, 0.01, PEARSON)], ids=repr)
+def test_corrections_follow_the_report(small, either_way, model):
+    chain = BASE.then(model).fit(small).chain
+    data = chain.data
+    s = plain_similarity(dense(data, data.r), "pearson", 3)
+    expected = BASE.fit(small).chain.predict(data)
+    for n, (u, i, t) in enumerate(zip(data.u, data.i, data.t, strict=True)):
+        others = (data.u == u) & (data.i != i)
+        r, days = data.r[others], np.abs(data.t[others] - t)
+        w = (
+            days == 0
+            if type(model) is SameDay
+            else s[i, data.i[others]] ** 2 * np.exp(-0.01 * days)
+        )
+        if w.any():
+            m = np.average(r, weights=w)
+            c = w.sum() * np.exp(-np.average((1.0846 * (r - m)) ** 2, weights=w))
+            expected[n] = (model.beta * expected[n] + c * m) / (model.beta + c)
+    np.testing.assert_allclose(chain.predict(data), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("model", [SameDay(), SimilarRecent()], ids=repr)
+def test_corrections_need_dates_but_no_residuals(frame, ratings, model, monkeypatch):
+    with pytest.raises(ValueError, match="needs dates"):
+        model.fit(bkit.load(frame.drop("date")))
+    monkeypatch.delattr(bkit.learnt.Chain, "residuals")
+    assert model.fit(ratings).predict(ratings).std() > 0
+
+
+@pytest.mark.parametrize("stage", STAGES, ids=repr)
+def test_a_twin_added_later_is_predicted_like_the_original(frame, ratings, stage):
+    fit, own = BASE.then(stage).fit(ratings), frame.filter(user=103)
+    unrated = frame.filter(~pl.col("item").is_in(own["item"].implode())).unique("item")
+    asked = unrated.select("item").with_columns(user=103, date=own["date"][0])
+    base, before = BASE.fit(ratings).predict(asked), fit.predict(asked)
+    grown = fit.with_user(1, own.drop("user"))
+    twin = grown.predict(asked.with_columns(user=1))
+    assert np.abs(twin - before).max() < 0.1 * np.abs(base - before).max() + 1e-6
+    np.testing.assert_array_equal(grown.predict(asked), before)
+    total = grown.explain(1, asked["item"][0], own["date"][0])["value"].sum()
+    assert np.clip(total, 1, 5) == pytest.approx(twin[0], abs=1e-5)
+
+
+@pytest.mark.parametrize("stage", [KNN(5), JointKNN(5), SimilarRecent(theta=0)], ids=repr)
+def test_an_explanation_names_the_users_other_films(frame, ratings, stage):
+    own = frame.filter(user=103)["item"].cast(str).to_list()
+    terms = stage.fit(ratings).explain(103, int(own[0]), date(2004, 1, 1))["term"][1:]
+    named = {term.split(": ")[1] for term in terms}
+    assert named and named <= set(own[1:])
+
+
+def test_similar_films(ratings):
+    fit = KNN(similarity=PEARSON).fit(ratings)
+    data = fit.chain.data
+    best = np.sort(plain_similarity(dense(data, data.r), "pearson", 3)[1])[::-1][:3]
+    np.testing.assert_allclose(fit.similar(7, 3)["similarity"], best, atol=1e-5)
+    with pytest.raises(TypeError, match="no notion of similar films"):
+        KNN(by="user").fit(ratings).similar(7)
+
+
+@pytest.mark.parametrize("model", [KNN(by="user"), JointKNN(by="user")], ids=repr)
+def test_many_users_never_get_a_matrix(model):
+    u = np.arange(400_000)
+    r = np.random.default_rng(0).integers(1, 6, len(u))
+    ratings = bkit.load(pl.DataFrame({"user": u // 2, "item": u % 1000, "rating": r}))
+    fit = model.fit(ratings)
+    assert fit.chain.stages[0].table.matrix is None and model.memory(fit.chain.data) < 2e8
+    assert fit.predict(ratings.pairs[:20]).std() > 0
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: KNN(0), "k must be"),
+        (lambda: KNN(similarity="pearson"), "must be a bkit.Similarity"),
+        (lambda: KNN(by="film"), "by must be"),
+        (lambda: KNN(threshold=-1), "threshold must be"),
+        (lambda: JointKNN(None), "k must be"),
+        (lambda: JointKNN(5000), "from 1 to 1000"),
+        (lambda: JointKNN(weights="factors"), "source must be a bkit model"),
+        (lambda: JointKNN(by="user", source=BASE), 'by="item" only'),
+        (lambda: SameDay(beta=0), "beta must be"),
+    ],
+)
+def test_bad_settings_are_refused(make, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        make()

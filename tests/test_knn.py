@@ -96,8 +96,9 @@ def test_the_weighted_average(small, either_way, by, k, threshold):
 def test_damping_is_a_share_of_the_typical_total(small):
     ours, res = added(BASE.then(KNN(3, PEARSON, damping=0.5)), small)
     s = plain_similarity(res, "pearson", 3)
-    totals = plain_knn(res * 0 + 1, s, 3, lambda i, near: s[i, near])[~np.isnan(res)]
-    extra = 0.5 * np.median(totals[totals > 0])
+    totals = plain_knn(res * 0 + 1, s, 3, lambda i, near: s[i, near]).T[~np.isnan(res.T)]
+    sample = totals[:: len(totals) // 200 + 1]
+    extra = 0.5 * np.median(sample[sample > 0])
     expected = plain_knn(res, s, 3, lambda i, near: s[i, near] / (s[i, near].sum() + extra))
     np.testing.assert_allclose(ours, expected, atol=1e-5)
 

@@ -3,11 +3,12 @@
 from bkit.older.adaptive import Adaptive
 from bkit.older.als import NNMF, GaussFctr, IncFctr, LassoNNMF, SimuFctr
 from bkit.older.asymmetric import NSVD2, Sigmoid1, Sigmoid2
+from bkit.older.catalogue import solution, solution_table
 from bkit.older.imputed import Imputed
 from bkit.older.rbm import RBM, GaussianRBM
 from bkit.older.regression import BinarySVD, Regression
 
-__all__ = [
+__all__ = ["solution", "solution_table",
     "NNMF",
     "NSVD2",
     "RBM",

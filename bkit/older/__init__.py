@@ -8,7 +8,7 @@ from bkit.older.imputed import Imputed
 from bkit.older.rbm import RBM, GaussianRBM
 from bkit.older.regression import BinarySVD, Regression
 
-__all__ = ["solution", "solution_table",
+__all__ = [
     "NNMF",
     "NSVD2",
     "RBM",
@@ -23,4 +23,6 @@ __all__ = ["solution", "solution_table",
     "Sigmoid1",
     "Sigmoid2",
     "SimuFctr",
+    "solution",
+    "solution_table",
 ]

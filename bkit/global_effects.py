@@ -52,6 +52,7 @@ class GlobalEffects(Model):
     effects: int = 10
     shrinkage: float = 1.0
     cheap: ClassVar[bool] = True
+    EFFECTS: ClassVar[tuple[Effect, ...]] = EFFECTS
 
     def __post_init__(self) -> None:
         checks.integer("effects", self.effects, 0)

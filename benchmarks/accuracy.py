@@ -49,7 +49,9 @@ def tune(name, kind):
     for key in ("reg_all", "lr_all", "init_std_dev", "n_epochs"):
         for factor in (2, 0.5):
             before = lowest
-            while (new := error(trial := best | {key: type(best[key])(best[key] * factor)})) < lowest - 1e-4:
+            while (
+                new := error(trial := best | {key: type(best[key])(best[key] * factor)})
+            ) < lowest - 1e-4:
                 best, lowest = trial, new
             if lowest < before:
                 break

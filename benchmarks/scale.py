@@ -47,6 +47,8 @@ def run(n, case):
 
 if __name__ == "__main__":
     for case in sys.argv[2:] or CASES:
-        child = multiprocessing.get_context("spawn").Process(target=run, args=(int(float(sys.argv[1])), case))
+        child = multiprocessing.get_context("spawn").Process(
+            target=run, args=(int(float(sys.argv[1])), case)
+        )
         child.start()
         child.join()

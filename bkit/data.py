@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import polars as pl
 
 from bkit import columns
 from bkit.arrays import Floats, Ints, Mask, count, digest, group, kernel, offsets, sort_by
+from bkit.lazy import lazy
 from bkit.ratings import Pairs, Ratings, describe
 
 BLOCK = 1 << 22  # rows at a time, to keep float64 temporaries small
@@ -45,7 +45,7 @@ class Rows:
         """One number per user and item, which sorts as they do."""
         return self.u.astype(np.int64) << 32 | self.i
 
-    @cached_property
+    @lazy
     def user_days(self) -> tuple[Ints, Ints]:
         """The distinct user-days as sorted `day_key`s, and each row's place among them."""
         place, examples = np.empty(len(self), np.int32), np.empty(len(self), np.int32)
@@ -55,7 +55,7 @@ class Rows:
         keys, renumber = np.unique(day_key(self.u[examples], self.t[examples]), return_inverse=True)
         return keys, renumber.astype(np.int32)[place]
 
-    @cached_property
+    @lazy
     def digest(self) -> str:
         return digest(self.u, self.i, self.t)
 
@@ -173,34 +173,34 @@ class Data(Rows):
     def n_items(self) -> int:
         return len(self.films) + 1
 
-    @cached_property
+    @lazy
     def mean(self) -> float:
         return float(self.r.mean(dtype=np.float64))
 
-    @cached_property
+    @lazy
     def start(self) -> Ints:
         """User u's ratings are the rows start[u] .. start[u + 1] - 1."""
         return offsets(self.user_support)
 
-    @cached_property
+    @lazy
     def pair_start(self) -> Ints:
         """Like `start`, for `pairs`."""
         return offsets(count(self.pairs.u, self.n_users))
 
-    @cached_property
+    @lazy
     def user_support(self) -> Ints:
         return np.diff(np.searchsorted(self.u, np.arange(self.n_users + 1, dtype=np.int32)))
 
-    @cached_property
+    @lazy
     def item_support(self) -> Ints:
         return count(self.i, self.n_items)
 
-    @cached_property
+    @lazy
     def by_item(self) -> tuple[Ints, Ints]:
         """(start, order): item i's ratings are the rows order[start[i]:start[i + 1]], by user."""
         return group(self.i, self.n_items)
 
-    @cached_property
+    @lazy
     def next_day(self) -> Ints:
         """The day after each user's last in N(u); for a stranger, after everyone's."""
         last = np.full(self.n_users, columns.FIRST_DAY, np.int32)
@@ -209,7 +209,7 @@ class Data(Rows):
         last[-1] = last.max()
         return last + 1
 
-    @cached_property
+    @lazy
     def digest(self) -> str:
         films = self.films.write_json()  # titles and years feed one similarity
         return digest(self.u, self.i, self.t, self.r, self.pairs.digest, self.n_users, films,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ import polars as pl
 
 from bkit.arrays import Floats
 from bkit.data import Data, Rows
+from bkit.lazy import lazy
 
 
 class Share(NamedTuple):
@@ -68,7 +68,7 @@ class Chain:
             predictions = stage.predict(rows, predictions, self.threads)
         return predictions
 
-    @cached_property
+    @lazy
     def residuals(self) -> Floats:
         """What is left of each training rating for the next stage to fit."""
         return (self.data.r - self.predict(self.data)).astype(np.float32, copy=False)

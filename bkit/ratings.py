@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ import polars as pl
 
 from bkit import checks, columns
 from bkit.arrays import Floats, Ints, Mask, count, sort_by
+from bkit.lazy import lazy
 
 MAX_ROWS = 2**31 - 1
 TRAIN, PROBE, QUIZ, TEST = range(4)
@@ -183,19 +183,19 @@ class Split:
         """Train and Probe."""
         return self.ratings.take(self.part <= PROBE)
 
-    @cached_property
+    @lazy
     def probe(self) -> Ratings:
         return self.ratings.take(self.part == PROBE)
 
-    @cached_property
+    @lazy
     def quiz(self) -> Ratings:
         return self.ratings.take(self.part == QUIZ)
 
-    @cached_property
+    @lazy
     def test(self) -> Ratings:
         return self.ratings.take(self.part == TEST)
 
-    @cached_property
+    @lazy
     def hidden(self) -> Ratings:
         """Quiz and Test together, in the order of `qualifying`."""
         return self.ratings.take(self.part >= QUIZ)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from bkit import checks, parallel
 from bkit.arrays import Floats, digest, sort_by
 from bkit.data import Data, Rows
+from bkit.lazy import lazy
 from bkit.learnt import Chain
 from bkit.ratings import Pairs, Ratings, Split, latest
 
@@ -62,7 +62,7 @@ class Task:
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
 
-    @cached_property
+    @lazy
     def probe(self) -> Probe:
         """The Split's Probe; for plain Ratings, each user's latest."""
         if self.given_probe is not None:
@@ -72,7 +72,7 @@ class Task:
             raise ValueError("too few ratings to set a Probe aside: no user has two")
         return Probe(self.data.take(held), self.data.r[held])
 
-    @cached_property
+    @lazy
     def rehearsal(self) -> Task:
         """The same task with the Probe's ratings hidden, so that predicting them is a fair test."""
         if self.rehearsing:
@@ -80,7 +80,7 @@ class Task:
         hidden = self.data.hide(self.probe.rows)
         return replace(self, data=hidden, given_probe=self.probe, rehearsing=True)
 
-    @cached_property
+    @lazy
     def digest(self) -> str:
         probe = self.given_probe and (self.given_probe.rows.digest, digest(self.given_probe.r))
         return digest(self.data.digest, self.seed, self.threads, probe, self.rehearsing)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +15,7 @@ from bkit.additive.calendar import Calendar, Moments
 from bkit.additive.defaults import KINDS
 from bkit.arrays import Floats, Ints, group, offsets
 from bkit.data import Data, Rows
+from bkit.lazy import lazy
 from bkit.learnt import Chain, Learnt, Share
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Additive(Learnt):
     def visits(self, rows: Rows, r: Floats, start: Ints, order: Ints) -> sgd.Visits:
         return sgd.Visits(start, order, rows.u, rows.i, rows.t, r, *self.moments(rows))
 
-    @cached_property
+    @lazy
     def past(self) -> sgd.Past:
         data, day, day_start, per_day = self.data, NONE.ints, offsets(NONE.ints), NONE.floats
         if self.calendar:

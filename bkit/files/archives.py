@@ -7,10 +7,10 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import IO, Any
 
-File = Path | zipfile.Path
+File = Any  # a Path, or a zipfile.Path, which behaves as one
 DEPTH = 3  # enough for netflix/download/training_set/
 DAMAGE = (EOFError, tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error)
 

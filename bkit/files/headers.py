@@ -36,7 +36,7 @@ Header = Sequence[str | None]
 
 def plain(name: str | None) -> str:
     """'User ID', 'user_id:token' and 'User-id (hashed)' are all 'userid'."""
-    return re.sub(r"[\W_]|(?<=\w)\s*[(\[:].*", "", _folded(name or ""))
+    return re.sub(r"(?<=\w)\s*[(\[:].*|[\W_]", "", _folded(name or ""))
 
 
 def _folded(name: str) -> str:

@@ -112,7 +112,7 @@ def _scan(text: Ints, form: Ints, out: Ints) -> int:
                 if sign in (NUMBER, DIGIT):
                     first, most = p, 8 if sign == NUMBER else 1
                     while p - first < most and ZERO <= text[p] <= ZERO + 9:
-                        value = 10 * value + np.int64(text[p]) - ZERO
+                        value = 10 * value + text[p] - ZERO
                         p += 1
                     if p == first:
                         return line

@@ -67,7 +67,7 @@ def _from_path(path: Path, options: Options) -> Ratings:
             return parsed.remembered([path], options, parse)
     else:
         files, parse = _plan_file(path, options)
-    return parsed.remembered([Path(str(file)) for file in files], (path, options), parse)
+    return parsed.remembered(files, (path, options), parse)
 
 
 def _plan_file(file: File, options: Options) -> Plan:

@@ -47,7 +47,7 @@ def melt(header: Header, body: Grid, options: Options) -> Grid | None:
     if not (films and (plainly or options.wide)):
         return None
 
-    top = float(np.median([values[k].abs().max() for k in films]))
+    top = max(5.0, float(np.median([values[k].abs().max() for k in films])))
     titles = Counter(header[k] for k in films)
     with body.located():
         summary = _text(people).str.to_lowercase().is_in(["total", "average", "mean"])
@@ -56,7 +56,7 @@ def melt(header: Header, body: Grid, options: Options) -> Grid | None:
             column = marks[k].alias(f"answer in column {k + 1}")
             if not header[k] or titles[header[k]] > 1:
                 refuse(column.is_not_null(), column, "needs a title of its own above it")
-            if values[k].abs().median() > 2 * top > 0:  # type: ignore[operator]
+            if values[k].abs().median() > 2 * top:  # type: ignore[operator]
                 advice = f"is far off the others' scale; if no film, pass ignore={header[k]!r}"
                 refuse(values[k].abs() > 2 * top, column, advice)
     table = pl.DataFrame({str(k): marks[k] for k in films}).with_row_index("row")

@@ -1,0 +1,127 @@
+import hashlib
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import bkit
+from bkit import packing, saving
+from bkit.custom import as_model
+
+VERSION_1 = Path(__file__).parent / "fixtures" / "version-1"
+GUEST = pl.DataFrame({"item": [0, 7, 14], "rating": [5, 1, 4]})
+
+
+def pytest_generate_tests(metafunc):
+    from test_contract import MODELS  # not at the top, since that module imports this one
+
+    if "model" in metafunc.fixturenames:
+        metafunc.parametrize("model", MODELS, ids=lambda model: repr(model)[:70])
+
+
+@pytest.fixture
+def fit(split):
+    return bkit.GlobalEffects().fit(split)
+
+
+@pytest.fixture
+def path(fit, tmp_path):
+    fit.save(tmp_path / "fit.bkit")
+    return tmp_path / "fit.bkit"
+
+
+@pytest.mark.slow
+def test_every_model_comes_back_the_same(model, split, tmp_path):
+    fit, path = model.fit(split), tmp_path / "fit.bkit"
+    fit.save(path)
+    twin = bkit.load_fit(path)
+    assert (twin.model, repr(twin), twin.n_parameters) == (model, repr(fit), fit.n_parameters)
+    np.testing.assert_array_equal(twin.predict(split.hidden), fit.predict(split.hidden))
+    assert twin.explain(103, 7).equals(fit.explain(103, 7))
+    try:
+        fit = fit.with_user(1, GUEST)
+    except TypeError as error:
+        assert "new user" in str(error)
+        return
+    twin.with_user(1, GUEST).save(path)
+    assert bkit.load_fit(path).recommend(1).equals(fit.recommend(1))
+
+
+def test_values_keep_their_types_and_what_is_shared_stays_shared(tmp_path):
+    array = np.asfortranarray(np.arange(6, dtype=np.float32).reshape(2, 3))
+    plain = [None, True, 1, 1.0, float("inf"), "é", (1, [2]), {(1, 2): frozenset([3])}]
+    plain += [np.float32(0.1), np.float64(2), np.bool_(True)]
+    arrays = [array, array, array[:, ::2], np.empty((0, 3), np.int8), np.array(2.0)]
+    packing.write([plain, arrays, pl.Series("id", ["007"])], tmp_path / "f", "test", 1)
+    plain_twin, twins, ids = packing.read(tmp_path / "f", "test", 1)
+    assert repr(plain_twin) == repr(plain)
+    assert twins[0] is twins[1] and twins[0].flags.f_contiguous and twins[0].flags.writeable
+    for twin, original in zip(twins, arrays, strict=True):
+        np.testing.assert_array_equal(twin, original, strict=True)
+    assert (ids.name, ids.to_list()) == ("id", ["007"])
+
+
+def test_a_name_and_its_fields_tell_every_class_apart():
+    for name, kinds in packing.classes().items():
+        assert len({frozenset(packing._fields(kind)) for kind in kinds}) == len(kinds), name
+
+
+def test_any_cut_or_changed_byte_is_refused(path):
+    whole = path.read_bytes()
+    for n in [*range(12), *range(12, len(whole), 499), len(whole) - 35, len(whole) - 1]:
+        for damaged in whole[:n], whole[:n] + bytes([whole[n] ^ 1]) + whole[n + 1 :]:
+            path.write_bytes(damaged)
+            with pytest.raises(ValueError, match=r"damaged|not a fit"):
+                bkit.load_fit(path)
+
+
+def test_a_newer_version_is_refused(fit, path):
+    packing.write(fit, path, "fit", saving.VERSION + 1)
+    with pytest.raises(ValueError, match="Upgrade bkit"):
+        bkit.load_fit(path)
+
+
+def test_a_file_can_ask_only_for_bkits_own_classes(path):
+    body = path.read_bytes()[:-32].replace(b'"class": "Fit"', b'"class": "Path"')
+    path.write_bytes(body + hashlib.sha256(body).digest())
+    with pytest.raises(ValueError, match="there is no Path"):
+        bkit.load_fit(path)
+
+
+def test_a_failed_save_leaves_the_old_file(fit, path, ratings, monkeypatch):
+    class Mine:
+        def fit(self, ratings):
+            return self
+
+        def predict(self, pairs):
+            return np.full(len(pairs), 3.0)
+
+    @dataclass(frozen=True, repr=False)
+    class Derived(bkit.GlobalEffects):
+        pass
+
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    before = path.read_bytes()
+    with pytest.raises(TypeError, match="Mine cannot be saved"):
+        as_model(Mine()).fit(ratings).save(path)
+    with pytest.raises(TypeError, match="Derived cannot be saved"):
+        replace(fit, model=Derived()).save(path)
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space"):
+        bkit.GlobalEffects(1).fit(ratings).save(path)
+    assert path.read_bytes() == before
+    assert list(path.parent.glob("*.part")) == []
+
+
+def test_files_of_version_1_still_open_and_predict():
+    expected = pl.read_csv(VERSION_1 / "expected.csv", try_parse_dates=True)
+    families = expected.drop("user", "item", "date")
+    assert sorted(families.columns) == sorted(path.stem for path in VERSION_1.glob("*.bkit"))
+    for family in families:
+        predictions = bkit.load_fit(VERSION_1 / f"{family.name}.bkit").predict(expected)
+        np.testing.assert_allclose(predictions, family, atol=1e-4, err_msg=family.name)

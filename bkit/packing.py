@@ -96,7 +96,10 @@ class _Packer:
             shape = value.shape if isinstance(value, np.ndarray) else None
             return {"array": value.dtype.str, "shape": shape, "order": order, "span": span}
         if isinstance(value, pl.DataFrame | pl.Series):
-            frame, buffer = value.to_frame() if isinstance(value, pl.Series) else value, io.BytesIO()
+            frame, buffer = (
+                value.to_frame() if isinstance(value, pl.Series) else value,
+                io.BytesIO(),
+            )
             frame.write_parquet(buffer)
             return {"polars": kind.__name__, "span": self.append(buffer.getvalue())}
         if kind in COLLECTIONS.values():

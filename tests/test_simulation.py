@@ -81,7 +81,7 @@ TERMS = {
 def change(effect, strength):
     """What its term does to the RMSE, where `effect` is the only thing that changes with time."""
     effects = dict.fromkeys([*TERMS, "step"], 0) | {effect: strength}
-    ratings = bkit.simulate(100_000, n_items=400, **effects)
+    ratings = bkit.simulate(100_000, n_items=800, **effects)
     return bkit.compare(list(TERMS[effect]), ratings.random_split(0.2)).row(1, named=True)
 
 

@@ -12,11 +12,11 @@ import polars as pl
 
 import bkit
 from bkit import cache, checks, jobs, paths
-from bkit.course import notebooks
+from bkit.course import notebooks, output, ratings
 
 ENTRY = re.compile(
     r"[0-9a-f]{64}\.(zip|lock|bkit)|\.[0-9a-f]{32}\.part"
-)  # a digest, or a draft of one
+)  # a digest, or a draft
 SOURCE = 'a file, folder or archive of ratings, or a name such as "ml-1m"'
 
 
@@ -48,6 +48,7 @@ def _anchor_paths() -> None:
 
 
 def lab(options: argparse.Namespace) -> None:
+    ratings()  # refuse a bad source now, rather than in the first cell
     folder = options.student or options.folder
     if folder is None and paths.IN_CHECKOUT:
         folder = paths.NOTEBOOKS
@@ -99,7 +100,7 @@ def show_cache(options: argparse.Namespace) -> None:
 
 
 def make_prize(options: argparse.Namespace) -> None:
-    from bkit.course import contest, ratings
+    from bkit.course import contest
 
     contest.make(ratings(), options.folder, options.seed)
     print(f"Hand out {options.folder / 'students'} and nothing else.")
@@ -107,7 +108,7 @@ def make_prize(options: argparse.Namespace) -> None:
 
 
 def score_prize(options: argparse.Namespace) -> None:
-    from bkit.course import contest, output
+    from bkit.course import contest
 
     prize = contest.Contest(options.folder)
     if options.merge:

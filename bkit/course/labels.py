@@ -51,7 +51,7 @@ def _scatter(ax: Axes, notes: list[Annotation]) -> None:
     taken: list[Bbox] = []
     for note, point in zip(notes, points, strict=True):
         half, spots = np.divide(note.get_window_extent().size, 2) + 2, []
-        for gap, direction in product((7, 22, 45, 75), DIRECTIONS):
+        for gap, direction in product((10, 26, 48, 78), DIRECTIONS):
             centre = point + (half + gap / np.hypot(*direction)) * direction
             box = Bbox([centre - half, centre + half])
             outside = 4 - ax.bbox.count_contains(box.corners())
@@ -59,7 +59,7 @@ def _scatter(ax: Axes, notes: list[Annotation]) -> None:
             spots.append((clashes + gap / 15, centre, box, gap))
         _, centre, box, gap = min(spots, key=lambda spot: spot[0])
         note.set_position(tuple((centre - point) * 72 / ax.figure.dpi))
-        if gap > 7:
+        if gap > 10:
             near = ax.transData.inverted().transform([point, point.clip(box.min, box.max)])
             ax.plot(*near.T, color=note.get_color(), lw=0.5, scalex=False, scaley=False)
         note.set_label("")

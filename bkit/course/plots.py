@@ -55,6 +55,7 @@ def figure(
     shared: Any = {name: settings.pop(name, False) for name in ("sharex", "sharey")}
     axes = fig.subplots(rows, columns, **shared)
     for ax in fig.axes:
+        ax.locator_params(axis="x", nbins=6)
         ax.set(**settings)
     return fig, axes
 

@@ -22,6 +22,9 @@ WIDGET = "application/vnd.jupyter.widget-view+json"
 
 def reproduce(chosen: list[Path], out: Path, jobs: int | None = None) -> list[str]:
     """Fill `out` with figures, tables and pages. Return the names of the notebooks that failed."""
+    for copy in (out / "notebooks" / path.name for path in chosen):
+        if copy.exists() and "bkit" not in notebooks.read(copy).metadata:
+            raise FileExistsError(f"{copy} would be overwritten; choose another --out")
     data = ratings()  # a bad source is refused once, and a large one parsed once
     print(f"Running {len(chosen)} of the course's notebooks on {data!r}", flush=True)
     for kind in ("figures", "tables", "notebooks"):
@@ -104,9 +107,7 @@ class Run:
         """Replace what an earlier run of this notebook left in `out`, and nothing else."""
         copy = out / "notebooks" / f"{self.name}.ipynb"
         if copy.exists():
-            if "bkit" not in (earlier := notebooks.read(copy).metadata):
-                raise FileExistsError(f"{copy} is not a result of bkit's; choose another --out")
-            for kind, name in earlier.bkit.files:
+            for kind, name in notebooks.read(copy).metadata.bkit.files:
                 if kind in ("figures", "tables"):
                     (out / kind / Path(name).name).unlink(missing_ok=True)
         for kind, name in self.notebook.metadata.bkit.files:

@@ -1,5 +1,6 @@
 """The five live controls. Each is one call, and leaves a picture for readers without a kernel."""
 
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -23,7 +24,7 @@ def builder(split: Split) -> None:
     task, timed = Task.of(split).rehearsal, ("drift", "day", "bins", "drifting", "daily")
     ticks = {
         "own": tick("user factors", True),
-        "implicit": tick("implicit feedback"),
+        "implicit": tick("implicit feedback", True),
         "asymmetric": tick("asymmetric factors"),
         "drift": tick("user bias drifts"),
         "day": tick("user bias by day"),
@@ -33,7 +34,7 @@ def builder(split: Split) -> None:
     }
     for key in timed:
         ticks[key].disabled = not task.data.dated
-    f = w.SelectionSlider(options=[2, 5, 10, 20, 50, 100], value=20, description="f")
+    f = w.SelectionSlider(options=[2, 5, 10, 20, 50, 100], value=50, description="f")
     f.continuous_update = False
     tried: dict[Any, tuple[int, float]] = {}
 
@@ -43,33 +44,39 @@ def builder(split: Split) -> None:
             tried[model] = fit.n_parameters, fit.rmse(split.probe)
         return tried[model]
 
+    landmarks = {"biases": bkit.baseline(), "SVD": bkit.svd(20), "SVD++": bkit.svdpp(20)}
+    if task.data.dated:
+        landmarks["SVD++(3)"] = bkit.svdpp3(20)
+
     def draw() -> Drawing:
         on = {key: box.value for key, box in ticks.items()}
         model = bkit.UserBias(on["drift"], on["day"]) + bkit.ItemBias(30 if on["bins"] else None)
         if any(parts := [on[k] for k in ("own", "implicit", "asymmetric", "drifting", "daily")]):
             model += bkit.Factors(f.value, *parts)
-        start, (size, rmse) = score(bkit.baseline()), score(model)
+        size, rmse = score(model)
         fig, ax = figure(height=3.2, xscale="log", xlabel="parameters", ylabel="RMSE on Probe")
+        label(ax, size, rmse, f"your model: {rmse:.4f}", color=COLOURS[1])
+        for name, landmark in landmarks.items():
+            label(ax, *score(landmark), name, color=GREY)
         ax.plot(*zip(*tried.values(), strict=True), "o", color=GREY, alpha=0.6)
-        ax.plot(size, rmse, "o", color=COLOURS[1], ms=10)
+        ax.plot(size, rmse, "o", color=COLOURS[1], ms=8)
         ax.margins(0.2)
         ax.minorticks_off()
         ax.xaxis.set_major_formatter("{x:,.0f}")
-        label(ax, *start, "biases alone", color=GREY)
-        label(ax, size, rmse, f"this model: {rmse:.4f}", color=COLOURS[1])
         return fig, f"{model._repr_latex_()} <b>{size:,}</b> parameters, RMSE <b>{rmse:.4f}</b>"
 
-    caption = "Live: build a model. It trains without Probe; grey dots are the models tried so far."
-    alt = "RMSE on Probe against number of parameters, for the biases and for the chosen model."
+    caption = "Live: build a model, trained without Probe. The named grey ones have f = 20."
+    alt = "RMSE on Probe against number of parameters, for four known models and the chosen one."
     live([*ticks.values(), f], draw, "04-builder", caption, alt)
 
 
 def timeline(split: Split) -> None:
     """One user's or film's ratings over time, with the drift, bins and day effects fitted."""
-    chain = (bkit.UserBias(drift=True, daily=True) + bkit.ItemBias(bins=30)).fit(split).chain
-    data = chain.data
-    days = np.bincount(np.unique(data.u.astype(np.int64) << 32 | data.t + 2**20) >> 32)
-    users = [(f"user {data.users[int(u)]}", ("u", u)) for u in _most(days, 100)]
+    fit = (bkit.UserBias(drift=True, daily=True) + bkit.ItemBias(bins=30)).fit(split)
+    chain, data = fit.chain, fit.chain.data
+    moods = fit.arrays["days"].group_by("user").agg(swing=(pl.col("b_ut") ** 2).sum())
+    moody = moods.sort("swing", "user", descending=True)["user"].head(100)
+    users = [(f"user {user}", ("u", data.users.index_of(user))) for user in moody]
     films = [(data.films["title"][int(i)], ("i", i)) for i in _most(data.item_support, 100)]
     who = w.Dropdown(options=users + films, description="user or film")
 
@@ -97,7 +104,7 @@ def timeline(split: Split) -> None:
             curves(ax, {"with the day": (seen.astype("M8[D]"), alone(seen))}, ls="", marker="o")
         trend = "drift" if side == "u" else "by period"
         curves(ax, {trend: (t.astype("M8[D]"), alone(t))}, lw=2.5, marker="")
-        return fig, f"{len(theirs):,} ratings on {len(seen):,} days"
+        return fig, f"{_count(theirs, 'rating')} on {_count(seen, 'day')}"
 
     caption = "Live: pick a user or a film. Grey dots are ratings, and the rest is what was fitted."
     alt = "Ratings over time as grey dots, with a fitted trend and each day's effect around it."
@@ -131,7 +138,7 @@ def film_map(fit: Fit) -> None:
         ax.plot(*xy[named].T, "o", color=COLOURS[bool(words)])
         for i in named:
             label(ax, xy[i, 0], xy[i, 1], titles[int(i)], fontsize=8.5)
-        return fig, f"{len(found):,} films" + (f" match {escape(search.value)}" if words else "")
+        return fig, _count(found, "film") + (f" found for {escape(search.value)}" if words else "")
 
     caption = "Live: search the map. Dots are the most rated films, on the factors' principal axes."
     alt = "A scatter of films by two factors, with well-known titles labelled across it."
@@ -163,11 +170,12 @@ def rater(fit: Fit, ratings: Ratings) -> None:
         rows(best["title"], ax)
         ax.plot(best["prediction"], range(len(best)), "o", ms=8)
         ax.margins(x=0.2)
-        margin(ax, [_reason(yours.explain(you, item)) for item in best["item"]], fontsize=8)
+        liked = given.filter(pl.col("rating") > fit.mean)["item"]
+        margin(ax, [_reason(yours, you, item, liked) for item in best["item"]], fontsize=8.5)
         return fig, f"From {len(given)} of your ratings: {escape(best['title'][0])}"
 
-    caption = "Live: rate what you have seen. Beside each film are the terms that raise it most."
-    alt = "Six recommended films, each with its predicted rating and two reasons."
+    caption = "Live: rate what you have seen. Beside each film is the term that raises it most."
+    alt = "Six recommended films, each with its predicted rating and the reason for it."
     live(boxes, draw, "13-rater", caption, alt)
 
 
@@ -217,10 +225,20 @@ def _apart(xy: Floats, among: Any, n: int) -> Any:
     return among[np.unique(chosen)]
 
 
-def _reason(parts: pl.DataFrame) -> str:
-    """The two largest terms, apart from those that every film shares."""
-    own = parts.filter(~pl.col("term").is_in(["mean", "user bias", "user drift", "user day"]))
-    return "\n".join(f"{v:+.2f} {plain(t, 34)}" for t, v in own.top_k(2, by="value").rows())
+def _reason(fit: Fit, user: Any, item: Any, liked: pl.Series) -> str:
+    """The largest term that not every film shares, and the nearest film that the user liked."""
+    shared = ["mean", "user bias", "user drift", "user day"]
+    parts = fit.explain(user, item).filter(~pl.col("term").is_in(shared))
+    lines = [f"{value:+.2f} from {plain(t, 34)}" for t, value in parts.top_k(1, by="value").rows()]
+    with suppress(TypeError):  # biases alone have no notion of similar films
+        near = fit.similar(item, fit.chain.data.n_items).filter(pl.col("similarity") > 0.2)
+        near = near.filter(pl.col("item").is_in(liked.implode()))
+        lines += [f"like {plain(title, 34)}" for title in near["title"].head(1)]
+    return "\n".join(lines)
+
+
+def _count(things: Any, noun: str) -> str:
+    return f"{len(things):,} {noun}{'s' * (len(things) != 1)}"
 
 
 def _short(title: str) -> str:

@@ -1,0 +1,90 @@
+"""A student's first minutes: `bkit lab` in real Chromium, with every live control moved."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+
+import nbformat
+import pytest
+from jupyter_server.serverapp import list_running_servers
+from nbformat.v4 import new_code_cell, new_notebook
+
+playwright = pytest.importorskip("playwright.sync_api")
+CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="no chromium on the PATH")]
+
+CELL = """
+import bkit
+from bkit import course
+from bkit.course import widgets
+
+ratings = course.ratings()
+split = ratings.prize_split()
+fit = bkit.svdpp(20).fit(split)
+models = {f"{n} effects": bkit.GlobalEffects(n) for n in (1, 2, 6, 10)}
+probe, hidden = bkit.probe_predictions(models, split), bkit.predictions(models, split, clip=False)
+
+widgets.builder(split)
+widgets.timeline(split)
+widgets.film_map(fit)
+widgets.rater(fit, ratings)
+widgets.blender(probe, split.probe, hidden, split.hidden)
+"""
+
+
+def search(panel):
+    panel.get_by_role("textbox").fill("star wars")
+    panel.get_by_role("textbox").press("Enter")
+
+
+MOVES = {
+    "04-builder": lambda panel: panel.get_by_label("user bias by day").check(),
+    "02-timeline": lambda panel: panel.locator("select").select_option(label="Forrest Gump"),
+    "03-film-map": search,
+    "13-rater": lambda panel: panel.locator("select").last.select_option(label="5"),
+    "10-blender": lambda panel: panel.get_by_label("10 effects").check(),
+}
+
+
+@pytest.fixture
+def server(tmp_path):
+    (tmp_path / "mine").mkdir()
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    notebook = new_notebook(cells=[new_code_cell(CELL)], metadata=kernel)
+    nbformat.write(notebook, tmp_path / "mine" / "controls.ipynb")
+    homes = {f"JUPYTER_{kind}_DIR": str(tmp_path / kind) for kind in ("CONFIG", "DATA", "RUNTIME")}
+    offline = ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
+    command = [sys.executable, "-m", "bkit", "lab", "mine", "--no-browser", "--allow-root"]
+    with subprocess.Popen([*command, *offline], cwd=tmp_path, env=os.environ | homes) as process:
+        try:
+            while not (found := list(tmp_path.glob("RUNTIME/jpserver-*-open.html"))):
+                assert process.poll() is None
+                time.sleep(0.1)
+            yield next(list_running_servers(str(found[0].parent)))
+        finally:
+            process.terminate()
+
+
+def test_each_control_answers(server):
+    assert server["hostname"] == "localhost"
+    with pytest.raises(urllib.error.HTTPError, match="403"):  # the token is still asked for
+        urllib.request.urlopen(f"{server['url']}api/contents")
+    with playwright.sync_playwright() as tools:
+        page = tools.chromium.launch(executable_path=CHROMIUM).new_page()
+        page.set_default_timeout(240_000)
+        page.goto(f"{server['url']}lab/tree/controls.ipynb?token={server['token']}")
+        page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").wait_for()
+        page.locator(".jp-CodeCell .cm-content").click()
+        page.keyboard.press("Control+Enter")
+        for name, move in MOVES.items():
+            panel = page.locator(f".bkit-{name}")
+            picture, note = panel.locator("img"), panel.locator(".bkit-note")
+            before = picture.get_attribute("src"), note.text_content()
+            move(panel)
+            playwright.expect(picture).not_to_have_attribute("src", before[0], timeout=60_000)
+            playwright.expect(note).not_to_have_text(before[1], timeout=60_000)
+        page.locator(".bkit-04-builder mjx-container").wait_for()  # the formula is typeset

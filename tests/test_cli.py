@@ -1,0 +1,174 @@
+"""The commands, on small made-up notebooks."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import nbformat
+import polars as pl
+import psutil
+import pytest
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+
+import bkit
+from bkit import cache, paths
+from bkit.course import notebooks
+from bkit.course.cli import main
+
+FIGURE = """
+import sys, bkit
+from bkit import course
+ratings = course.ratings()
+split = ratings.prize_split()
+models = course.runnable({"=two": bkit.GlobalEffects(2), "timed": bkit.ItemBias(bins=2)}, split)
+scores = bkit.compare(models, split)
+course.table(scores, "00-scores", "Scores.")
+course.show(course.forest(scores), "00-forest", "A forest.", alt="Some intervals.")
+print(sys.executable)
+"""
+DATED = '# needs: dates\ncourse.table(scores, "00-dated", "Only with dates.")'
+
+
+def write(folder, name, *cells):
+    title = new_markdown_cell(f"# {name} <b>\nSee [more](01-second.ipynb).")
+    nbformat.write(new_notebook(cells=[title, *cells]), folder / f"{name}.ipynb")
+
+
+@pytest.fixture(autouse=True)
+def course_folder(tmp_path, monkeypatch):
+    """A checkout with two notebooks. The commands' changes to the environment end with the test."""
+    folder = tmp_path / "checkout" / "notebooks"
+    folder.mkdir(parents=True)
+    slide = new_code_cell(FIGURE, metadata={"slideshow": {"slide_type": "slide"}})
+    answer = new_code_cell("print('the secret')", metadata={"tags": ["solution"]})
+    write(folder, "00-first", slide, new_code_cell(DATED), answer)
+    write(folder, "01-second", new_code_cell("1 / 0"))
+    monkeypatch.setattr(paths, "ROOT", folder.parent)
+    monkeypatch.setattr(paths, "NOTEBOOKS", folder)
+    monkeypatch.chdir(tmp_path)
+    before = os.environ.copy()
+    yield folder
+    os.environ.clear()
+    os.environ.update(before)
+
+
+@pytest.mark.slow
+def test_reproduce_writes_a_handout_and_replaces_only_its_own_files(tmp_path, frame, capsys):
+    out = tmp_path / "results"
+    assert main(["reproduce", "0", "--refresh"]) == 0
+    page = (out / "00-first.html").read_text("utf-8")
+    assert all(part in page for part in ('alt="Some intervals."', "<details", "01-second.html"))
+    assert "the secret" not in (out / "slides.html").read_text("utf-8")
+    assert "A forest." in (out / "slides.html").read_text("utf-8")
+    assert (out / "tables" / "00-dated.csv").exists()
+    assert (out / "figures" / "00-forest.pdf").exists()
+    assert [path.name for path in (paths.ROOT / "figures").iterdir()] == ["00-forest.png"]
+    stored = notebooks.read(paths.NOTEBOOKS / "00-first.ipynb")
+    assert stored.cells[1].outputs[-1].text.strip() == sys.executable
+    assert "bkit" not in stored.metadata
+
+    (out / "tables" / "00-mine.csv").touch()
+    frame.drop("date").write_csv("undated.csv")
+    assert main(["reproduce", "--data", "undated.csv", "--jobs", "2"]) == 1
+    said = capsys.readouterr()
+    assert "Left out: timed needs dates." in said.out
+    assert "01-second: FAILED in cell 1: ZeroDivisionError" in said.out
+    assert said.err == "bkit: these notebooks stopped early: 01-second\n"
+    assert sorted(path.name for path in out.glob("tables/*")) == ["00-mine.csv", "00-scores.csv"]
+    assert pl.read_csv(out / "tables" / "00-scores.csv")["model"].to_list() == ["'=two"]
+    index = (out / "index.html").read_text("utf-8")
+    assert "<b>" not in index
+    assert all(part in index for part in ("00-first.html", "Left out", "Stopped", "00-forest.png"))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send Ctrl-C to one process")
+def test_ctrl_c_stops_reproduce_and_its_kernels(tmp_path, course_folder):
+    for name in ("00-first", "01-second", "02-third"):
+        note = f"open({str(tmp_path / 'started')!r} + str(os.getpid()), 'w').close()"
+        write(course_folder, name, new_code_cell(f"import os, time\n{note}\ntime.sleep(120)"))
+    script = (
+        "import signal, pathlib, bkit.paths, bkit.course.cli as cli\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        f"bkit.paths.NOTEBOOKS = pathlib.Path({str(course_folder)!r})\n"
+        "raise SystemExit(cli.main(['reproduce', '--jobs=2']))"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE, text=True) as run:
+        while not list(tmp_path.glob("started*")) and run.poll() is None:
+            time.sleep(0.05)
+        run.send_signal(signal.SIGINT)
+        assert run.communicate(timeout=60)[1] == "bkit: stopped. The finished fits are kept.\n"
+    kernels = [int(path.name.removeprefix("started")) for path in tmp_path.glob("started*")]
+    assert 1 <= len(kernels) <= 2
+    assert not any(map(psutil.pid_exists, kernels))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("reproduce 42", "no notebook '42'"),
+        ("reproduce --jobs 0", "--jobs must be"),
+        ("reproduce --data absent.csv", "absent.csv"),
+        ("reproduce --data ml-1m --refresh", "bundled"),
+        ("reproduce --out checkout", "another --out"),
+        ("lab --data absent.csv", "absent.csv"),
+        ("prize score absent", "absent"),
+    ],
+)
+def test_an_error_is_one_line(arguments, cause, capsys):
+    assert main(arguments.split()) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+
+
+def test_students_get_no_solutions(tmp_path):
+    assert main(["lab", "--student", "homework"]) == 0
+    text = (tmp_path / "homework" / "00-first.ipynb").read_text("utf-8")
+    assert "the secret" not in text
+    assert "Your answer" in text
+    assert "course.forest" in text
+
+
+def test_lab_keeps_an_edited_notebook_and_jupyters_defaults(tmp_path, monkeypatch, capsys):
+    launched = []
+    monkeypatch.setattr("jupyterlab.labapp.LabApp.launch_instance", launched.append)
+    main(["lab", "mine"])
+    (tmp_path / "mine" / "00-first.ipynb").write_text("my work")
+    (tmp_path / "mine" / "01-second.ipynb").unlink()
+    main(["lab", "mine", "--no-browser"])
+    assert (tmp_path / "mine" / "00-first.ipynb").read_text() == "my work"
+    assert (tmp_path / "mine" / "01-second.ipynb").exists()
+    assert capsys.readouterr().out.count("Kept") == 1
+    assert launched == [[str(tmp_path / "mine")], [str(tmp_path / "mine"), "--no-browser"]]
+
+
+def test_clearing_the_cache_spares_other_files(split, capsys):
+    bkit.compare([bkit.GlobalEffects(1), bkit.GlobalEffects(2)], split)
+    others = ["thesis.tex", "predictions/mine.zip", "sources/main.c", "downloads/ml-1m.zip"]
+    for name in [*others, f"sources/{'a' * 64}.bkit"]:
+        (cache.folder() / name).parent.mkdir(exist_ok=True)
+        (cache.folder() / name).touch()
+    main(["cache"])
+    assert "predictions: 2 stored" in capsys.readouterr().out
+    main(["cache", "--clear"])
+    left = [path for path in cache.folder().rglob("*") if path.is_file()]
+    assert sorted(left) == sorted(cache.folder() / name for name in others)
+
+
+def test_a_prize_from_start_to_finish(tmp_path, frame, capsys):
+    frame.write_csv("ratings.csv")
+    assert main(["prize", "make", "prize", "--data", "ratings.csv"]) == 0
+    pairs = pl.read_csv(tmp_path / "prize" / "students" / "qualifying.csv")
+    for team, guess in {"low": 2.0, "high": 4.0, "wordy": "good"}.items():
+        entry = pairs.with_columns(prediction=pl.lit(guess))
+        entry.write_csv(tmp_path / "prize" / "submissions" / f"{team}.csv")
+    capsys.readouterr()
+    assert main(["prize", "score", "prize", "--out", "board"]) == 0
+    said = capsys.readouterr().out
+    assert said.index("high") < said.index("low") < said.index("wordy was not scored")
+    assert "test" not in said.splitlines()[0]
+    assert (tmp_path / "board" / "leaderboard.png").exists()
+    assert main(["prize", "score", "prize", "--reveal", "--merge", "low", "high"]) == 0
+    assert "test" in capsys.readouterr().out.splitlines()[0]

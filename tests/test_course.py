@@ -85,7 +85,9 @@ def test_a_table_shows_every_row_and_keeps_text_as_text(shown, tmp_path, monkeyp
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_a_figure_has_alt_text_a_caption_and_two_files(shown, tmp_path, monkeypatch):
     monkeypatch.setenv("BKIT_RESULTS", str(tmp_path))
-    figure = course.waterfall(pl.DataFrame({"term": AWKWARD, "value": [3, 1, -1, 0.5, 0.1]}, strict=False), 4)
+    figure = course.waterfall(
+        pl.DataFrame({"term": AWKWARD, "value": [3, 1, -1, 0.5, 0.1]}, strict=False), 4
+    )
     course.show(figure, "steps", "Caption.", alt="Steps.")
     assert shown[0]["metadata"]["image/png"]["alt"] == "Steps."
     assert shown[1]["text/plain"] == "Caption."

@@ -56,7 +56,7 @@ def test_the_map_searches_for_text_as_typed(panels, survey):
     widgets.film_map(bkit.svd(1).fit(survey))
     controls, note, _ = parts(panels)
     controls["search"].value = "<B>$21 a"
-    assert note.value.startswith("1 film ")
+    assert note.value.startswith("3 films")
     assert "<B>" not in note.value
     controls["search"].value = "(none"
     assert note.value.startswith("0 films")

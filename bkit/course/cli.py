@@ -14,9 +14,7 @@ import bkit
 from bkit import cache, checks, jobs, paths
 from bkit.course import notebooks, output, ratings
 
-ENTRY = re.compile(
-    r"[0-9a-f]{64}\.(zip|lock|bkit)|\.[0-9a-f]{32}\.part"
-)  # a digest, or a draft
+ENTRY = re.compile(r"[0-9a-f]{64}\.(zip|lock|bkit)|\.[0-9a-f]{32}\.part")  # a digest, or a draft
 SOURCE = 'a file, folder or archive of ratings, or a name such as "ml-1m"'
 
 

@@ -35,7 +35,7 @@ _exporter = cache(HTMLExporter)
 
 def write_page(notebook: NotebookNode, path: Path) -> None:
     cells = [new_raw_cell('<p><a href="index.html">← All notebooks</a></p>')]
-    for cell in _linked(notebook):
+    for cell in _for_the_web(notebook):
         if notebooks.is_solution(cell):
             fold = '<details style="margin-left:6em"><summary>Solution</summary>'
             cells += [new_raw_cell(fold), cell, new_raw_cell("</details>")]
@@ -51,7 +51,7 @@ def write_index(out: Path) -> None:
     marked = [
         cell
         for notebook in found.values()
-        for cell in _linked(notebook)
+        for cell in _for_the_web(notebook)
         if cell.metadata.get("slideshow", {}).get("slide_type", "skip") != "skip"
     ]
     if marked:
@@ -85,12 +85,17 @@ def _export(exporter: HTMLExporter, cells: list[NotebookNode], title: str, path:
     path.write_text(exporter.from_notebook_node(notebook)[0], "utf-8")
 
 
-def _linked(notebook: NotebookNode) -> list[NotebookNode]:
-    """A copy of the cells, whose links lead to pages instead of notebooks."""
+def _for_the_web(notebook: NotebookNode) -> list[NotebookNode]:
+    """A copy of the cells, with links to pages, and with the alt text that nbconvert drops."""
     cells = deepcopy(notebook.cells)
     for cell in cells:
         if cell.cell_type == "markdown":
             cell.source = re.sub(r"(\]\(\d\d-[\w-]+)\.ipynb", r"\1.html", cell.source)
+        for output in cell.get("outputs", ()):
+            if look := output.get("metadata", {}).get("image/png"):
+                source = f"data:image/png;base64,{output.data['image/png']}"
+                attributes = "".join(f' {key}="{escape(str(look[key]))}"' for key in look)
+                output.data = {"text/html": f'<img src="{source}"{attributes}>'}
     return cells
 
 

@@ -1,14 +1,17 @@
 """Runs the notebooks without a browser, and keeps what they make."""
 
+import asyncio
 import os
 import shutil
 import tempfile
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
+from threading import Event
 
 import nbformat
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
+from jupyter_core.utils import run_sync
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode
@@ -32,7 +35,8 @@ def reproduce(chosen: list[Path], out: Path, jobs: int | None = None) -> list[st
     # A second notebook draws while the first fits, if the largest models of both have room.
     roomy = checks.free_memory() > 2 * (1e9 + 8000 * len(data))
     pool = ThreadPoolExecutor(2 if roomy and (jobs or parallel.cores()) > 1 else 1)
-    runs, failed = [Run(path, data.name) for path in chosen], []
+    stop = Event()
+    runs, failed = [Run(path, data.name, stop) for path in chosen], []
     try:
         for future in as_completed([pool.submit(run.execute) for run in runs]):
             run = future.result()
@@ -42,10 +46,8 @@ def reproduce(chosen: list[Path], out: Path, jobs: int | None = None) -> list[st
             print(f"{run.name}: {outcome}", *facts.left_out, sep="\n    ", flush=True)
             failed += [run.name] if facts.error else []
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-        for run in runs:
-            run.stop()
-        pool.shutdown()
+        stop.set()
+        pool.shutdown(cancel_futures=True)
         for run in runs:
             run.scratch.cleanup()
     pages.write_index(out)
@@ -55,27 +57,26 @@ def reproduce(chosen: list[Path], out: Path, jobs: int | None = None) -> list[st
 class Run:
     """One notebook in a kernel and a folder of its own."""
 
-    def __init__(self, path: Path, data: str) -> None:
+    def __init__(self, path: Path, data: str, stop: Event) -> None:
         self.name, self.notebook, self.data = path.stem, notebooks.read(path), data
         self.scratch = tempfile.TemporaryDirectory(prefix="bkit-", ignore_cleanup_errors=True)
         self.results = Path(self.scratch.name, "results")
-        # With no folders to search, the only kernel is this interpreter's.
-        self.kernel = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-        self.stopped = False
+        self.stop = stop
 
     def execute(self) -> "Run":
         code = [cell for cell in self.notebook.cells if cell.cell_type == "code"]
         for cell in code:  # a failure must not leave the stored outputs of other data behind it
             cell.outputs, cell.execution_count = [], None
+        # With no folders to search, the only kernel is this interpreter's.
+        kernel = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
         client = NotebookClient(
-            self.notebook, self.kernel, record_timing=False, store_widget_state=False,
+            self.notebook, kernel, record_timing=False, store_widget_state=False,
             coalesce_streams=True, startup_timeout=300, shutdown_kernel="immediate",
-            extra_arguments=["--log-level=ERROR"], on_cell_start=self._heed_stop,
+            extra_arguments=["--log-level=ERROR"],
         )  # fmt: skip
-        settings = {"BKIT_QUIET": "1", "BKIT_RESULTS": str(self.results)}
         metadata, error = self.notebook.metadata.copy(), ""
         try:
-            client.execute(cwd=self.scratch.name, env=os.environ | settings, cleanup_kc=True)
+            run_sync(self._until_stopped)(client)
         except CellExecutionError as failure:
             error = f"in cell {client.code_cells_executed}: {failure.ename}: {failure.evalue}"
         except DeadKernelError:
@@ -94,14 +95,14 @@ class Run:
         self.notebook.metadata = nbformat.from_dict(metadata)
         return self
 
-    def _heed_stop(self, **_: object) -> None:
-        if self.stopped:
-            raise DeadKernelError
-
-    def stop(self) -> None:
-        self.stopped = True
-        if process := getattr(self.kernel.provisioner, "process", None):
-            process.kill()
+    async def _until_stopped(self, client: NotebookClient) -> None:
+        env = os.environ | {"BKIT_QUIET": "1", "BKIT_RESULTS": str(self.results)}
+        work = client.async_execute(cwd=self.scratch.name, env=env, cleanup_kc=True)
+        task = asyncio.create_task(work)
+        while not (task.done() or self.stop.is_set()):
+            await asyncio.wait([task], timeout=0.1)
+        task.cancel()  # which kills the kernel, if the notebook has not finished
+        await task
 
     def keep(self, out: Path) -> None:
         """Replace what an earlier run of this notebook left in `out`, and nothing else."""

@@ -102,7 +102,11 @@ class Run:
         while not (task.done() or self.stop.is_set()):
             await asyncio.wait([task], timeout=0.1)
         task.cancel()  # which kills the kernel, if the notebook has not finished
-        await task
+        await asyncio.wait([task])
+        for leftover in asyncio.all_tasks() - {asyncio.current_task()}:
+            leftover.cancel()
+            await asyncio.wait([leftover])
+        task.result()
 
     def keep(self, out: Path) -> None:
         """Replace what an earlier run of this notebook left in `out`, and nothing else."""

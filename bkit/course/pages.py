@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from nbconvert import HTMLExporter, SlidesExporter
 from nbformat import NotebookNode
-from nbformat.v4 import new_notebook, new_raw_cell
+from nbformat.v4 import new_notebook
 
 from bkit.course import notebooks
 
@@ -30,18 +30,17 @@ INDEX = """<!doctype html>
 {sections}
 </html>
 """
-_exporter = cache(HTMLExporter)
+PAGE = """{% extends "lab/index.html.j2" %}
+{% block body_header %}{{ super() }}<p><a href="index.html">← All notebooks</a></p>{% endblock %}
+{% block any_cell scoped %}{% if "solution" in cell.metadata.get("tags", []) %}
+<details><summary style="margin-left:6em">Solution</summary>{{ super() }}</details>
+{% else %}{{ super() }}{% endif %}{% endblock %}
+"""
+_exporter = cache(lambda: HTMLExporter(raw_template=PAGE))
 
 
 def write_page(notebook: NotebookNode, path: Path) -> None:
-    cells = [new_raw_cell('<p><a href="index.html">← All notebooks</a></p>')]
-    for cell in _for_the_web(notebook):
-        if notebooks.is_solution(cell):
-            fold = '<details style="margin-left:6em"><summary>Solution</summary>'
-            cells += [new_raw_cell(fold), cell, new_raw_cell("</details>")]
-        else:
-            cells.append(cell)
-    _export(_exporter(), cells, _title(notebook), path)
+    _export(_exporter(), _for_the_web(notebook), _title(notebook), path)
 
 
 def write_index(out: Path) -> None:

@@ -23,7 +23,10 @@ THREADS = 2 if "--two-threads" in sys.argv else 1
 os.environ.update(LK_NUM_THREADS=str(THREADS), LK_NUM_BACKEND_THREADS="1")
 
 # By validation RMSE: factors, epochs, penalty, penalty per rating, and cmfrec's gradient steps.
-TUNED = {0.870: {}, 0.853: {}}
+TUNED = {
+    0.870: {"bkit": (7, 4, 12, 0), "cmfrec": (5, 5, 13, 0, 2), "LensKit": (11, 5, 0, 0.08)},
+    0.853: {"bkit": (11, 6, 6, 0.01), "cmfrec": (11, 7, 13, 0, 3)},  # out of LensKit's reach
+}
 FACTORS = (5, 7, 11, 15)
 EPOCHS = (10, 8, 7, 6, 5, 4, 3, 2)
 PENALTIES = {  # in the forms that each library offers
@@ -73,7 +76,11 @@ def lenskit(train, test, threads):
 
     def predict(model):
         u, i = model.users.numbers(test.u), model.items.numbers(test.i, missing="negative")
-        p, q, bias = np.asarray(model.user_embeddings), np.asarray(model.item_embeddings), model.bias
+        p, q, bias = (
+            np.asarray(model.user_embeddings),
+            np.asarray(model.item_embeddings),
+            model.bias,
+        )
         film = bias.item_biases[i] + (p[u] * q[i]).sum(axis=1)
         return bias.global_bias + bias.user_biases[u] + np.where(i >= 0, film, 0)
 

@@ -77,6 +77,10 @@ def nsvd1(factors: int) -> Model:
     return baseline() + Factors(factors, own=False, implicit=True)
 
 
+def regression(vectors: str, factors: int) -> Model:
+    return GE.then(Regression(vectors, factors))
+
+
 def knn(k: int) -> Model:
     """The report's "kNN" on what a factor model or an RBM left, where SuppSim chooses best."""
     return JointKNN(k, SUPP)
@@ -113,13 +117,16 @@ NEWER: dict[str, list[Recipe]] = {
     ],
     "2.2": [
         Recipe("GlobalNgbr", "k=all", .9002, baseline() + GlobalNgbr()),
-        Recipe("GlobalNgbr on SVD++", "k=all, f=60", .8906, FIXED_SVDPP.then(GlobalNgbr())),
-        Recipe("GlobalNgbr on effects", "k=2000", .9067, GE.then(GlobalNgbr(2000))),
+        Recipe("GlobalNgbr on SVD++", "k=all, f=60", .8906,
+               FIXED_SVDPP.then(GlobalNgbr(300)), ours="k=300"),
+        Recipe("GlobalNgbr on effects", "k=2000", .9067, GE.then(GlobalNgbr(400)), ours="k=400"),
         Recipe("GlobalNgbr + b_u(3) on RBM", "k=35, h=100", .8893,
                rbm(100).then(UserBias(drift=True, daily=True) + GlobalNgbr(35)), "rbm"),
-        Recipe("GlobalNgbr with decay", "k=all", .8914, B3 + GlobalNgbr(decay=True)),
-        Recipe("Sigmoid GlobalNgbr, all", "k=all", .9200, GE.then(GlobalNgbr(sigmoid=True))),
-        Recipe("Sigmoid GlobalNgbr, 200", "k=200", .9230, GE.then(GlobalNgbr(200, sigmoid=True))),
+        Recipe("GlobalNgbr with decay", "k=all", .8914,
+               B3 + GlobalNgbr(300, decay=True), ours="k=300"),
+        Recipe("Sigmoid GlobalNgbr, wide", "k=all", .9200,
+               GE.then(GlobalNgbr(400, sigmoid=True)), ours="k=400"),
+        Recipe("Sigmoid GlobalNgbr", "k=200", .9230, GE.then(GlobalNgbr(200, sigmoid=True))),
         Recipe("Sigmoid GlobalNgbr on RBM", "h=200", .8931,
                rbm(200).then(GlobalNgbr(200, sigmoid=True)), "no-k rbm"),
     ],
@@ -138,7 +145,7 @@ NEWER: dict[str, list[Recipe]] = {
         Recipe("kNN on NSVD2, similar recent", "k=30, f=200", .8924,
                NSVD2(200).then(knn(30)).then(SimilarRecent()), "nsvd"),
         Recipe("GlobalNgbr, similar recent", "k=all", .8935,
-               (B1 + GlobalNgbr()).then(SimilarRecent())),
+               (B1 + GlobalNgbr(300)).then(SimilarRecent()), ours="k=300"),
     ],
     "2.3.2": [
         Recipe("Personal blend", "f=60, h=100", .8871,
@@ -162,21 +169,21 @@ OLDER: dict[str, list[Recipe]] = {
         Recipe("#6 SIGMOID1", "f=100", .9225, GE.then(Sigmoid1(100)), "sigmoid"),
     ],
     "regression": [
-        Recipe("#7 BIN-SVD3", "f=40", .9223, GE.then(Regression("BIN-SVD3", 40))),
-        Recipe("#8 PCA", "f=50", .9212, GE.then(Regression("PCA", 50)), "pca"),
-        Recipe("#9 PCA", "f=40", .9241, GE.then(Regression("PCA", 40)), "pca"),
-        Recipe("#10 BIN-SVD-USER", "f=256", .9335, GE.then(Regression("BIN-SVD-USER", 256)), "user"),
-        Recipe("#11 BIN-SVD3-USER", "f=65", .9290, GE.then(Regression("BIN-SVD3-USER", 65)), "user"),
-        Recipe("#12 BIN-SVD-USER", "f=196", .9437, GE.then(Regression("BIN-SVD-USER", 196)), "user"),
+        Recipe("#7 BIN-SVD3", "f=40", .9223, regression("BIN-SVD3", 40)),
+        Recipe("#8 PCA", "f=50", .9212, regression("PCA", 50), "pca"),
+        Recipe("#9 PCA", "f=40", .9241, regression("PCA", 40), "pca"),
+        Recipe("#10 BIN-SVD-USER", "f=256", .9335, regression("BIN-SVD-USER", 256), "user"),
+        Recipe("#11 BIN-SVD3-USER", "f=65", .9290, regression("BIN-SVD3-USER", 65), "user"),
+        Recipe("#12 BIN-SVD-USER", "f=196", .9437, regression("BIN-SVD-USER", 196), "user"),
         Recipe("#13 BIN-SVD-USER, double centring", "f=100", .9610,
                GE2.then(Regression("BIN-SVD-USER", 100)), "user"),
-        Recipe("#14 BIN-SVD3-USER", "f=40", .9414, GE.then(Regression("BIN-SVD3-USER", 40)), "user"),
+        Recipe("#14 BIN-SVD3-USER", "f=40", .9414, regression("BIN-SVD3-USER", 40), "user"),
         Recipe("#15 Corr-kNN on BIN-SVD-USER", "k=20, f=60", .9067,
-               GE.then(Regression("BIN-SVD-USER", 60)).then(KNN(20, CORR)), "user"),
+               regression("BIN-SVD-USER", 60).then(KNN(20, CORR)), "user"),
         Recipe("#16 kNN on BIN-SVD-USER", "k=50, f=100", .9030,
-               GE.then(Regression("BIN-SVD-USER", 100)).then(knn(50)), "user"),
-        Recipe("#17 PCA-USER", "f=40", .9269, GE.then(Regression("PCA-USER", 40)), "pca user"),
-        Recipe("#18 STRESS", "f=40", .9302, GE.then(Regression("STRESS", 40)), "stress"),
+               regression("BIN-SVD-USER", 100).then(knn(50)), "user"),
+        Recipe("#17 PCA-USER", "f=40", .9269, regression("PCA-USER", 40), "pca user"),
+        Recipe("#18 STRESS", "f=40", .9302, regression("STRESS", 40), "stress"),
     ],
     "RBM": [
         Recipe("#19 Gaussian RBM", "h=800", .9052, GE6.then(GaussianRBM(800))),
@@ -200,7 +207,7 @@ OLDER: dict[str, list[Recipe]] = {
         Recipe("#34 SimuFctr, MSE^-12", "f=40", .9050, simu(40).then(Adaptive(MSE12)), "adaptive"),
         Recipe("#35 Corr-kNN on NNMF", "f=60", .9026, NNMF(60).then(KNN(30, CORR)), "no-k"),
         Recipe("#36 NNMF, MseSim", "f=90", .8963, NNMF(90).then(Adaptive(MSE6)), "adaptive"),
-        Recipe("#37 NNMF, naive SuppSim", "f=90", .8986, NNMF(90).then(Adaptive(NAIVE)), "adaptive"),
+        Recipe("#37 NNMF, naive Supp", "f=90", .8986, NNMF(90).then(Adaptive(NAIVE)), "adaptive"),
         Recipe("#38 NNMF, MSE^-12", "f=90", .9807, NNMF(90).then(Adaptive(MSE12)), "adaptive"),
         Recipe("#39 NNMF, SuppSim", "f=90", .8970, NNMF(90).then(Adaptive(SUPP)), "adaptive"),
         Recipe("#40 NNMF, MseSim by Lasso", "f=128", 1.1561,
@@ -246,7 +253,8 @@ OLDER: dict[str, list[Recipe]] = {
         Recipe("#72 Corr-kNN with raw User-kNN", "", .9078, bins(N62, user_knn())),
         Recipe("#73 Adaptive SimuFctr with small NNMF", "f=40 and 20", .8967,
                bins(OLD_45, NNMF(20).then(Adaptive(CORR))), "joint"),
-        Recipe("#74 Adaptive SimuFctr with NNMF", "f=40 and 60", .8957, bins(OLD_45, ADAPTIVE_NNMF)),
+        Recipe("#74 Adaptive SimuFctr with NNMF", "f=40 and 60", .8957,
+               bins(OLD_45, ADAPTIVE_NNMF)),
         Recipe("#75 kNN with User-kNN", "k=50", .9017, bins(N53, GE6.then(user_knn()))),
         Recipe("#76 Adaptive SimuFctr with raw kNN", "f=40, k=25", .8937, bins(OLD_45, N54)),
         Recipe("#77 Adaptive SimuFctr with kNN on SimuFctr", "f=40 and 50, k=30", .8904,

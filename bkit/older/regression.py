@@ -17,10 +17,11 @@ from bkit.older.product import Product, unit_length, with_bias
 from bkit.task import Task
 
 PENALTIES = {
-    "PCA": 10.0, "STRESS": 10.0, "BIN-SVD": 3.0, "BIN-SVD3": 5.0,
+    "PCA": 10.0, "STRESS": 10.0, "BIN-SVD": 1.5, "BIN-SVD3": 1.5,
     "PCA-USER": 10.0, "BIN-SVD-USER": 7.0, "BIN-SVD3-USER": 5.0,
 }  # fmt: skip
 SHRINK = 100.0  # a film needs this many ratings for half its say in a covariance
+RARE = 10.0  # and this many for half its length among the binary vectors
 LANDMARKS = 200
 
 
@@ -58,7 +59,7 @@ class Regression(Model):
         if self.vectors == "STRESS":
             films = stress(task, res, films)
         if self.vectors.startswith("BIN"):
-            q = with_bias(0, unit_length(films))
+            q = with_bias(0, unit_length(films) * _trust(data, RARE))
         else:  # unit length on average only, since a rare film's direction is mostly noise
             q = with_bias(0, films / _typical_length(films, data))
         p = solver.equations(Side.users(data, res), q).solve(task.cores)
@@ -144,7 +145,7 @@ def stress(task: Task, res: Floats, start: Floats, rounds: int = 15) -> Floats:
         for _ in parallel.progress(range(rounds), "STRESS"):
             x = majorise(x, x[marks], distance, n)
     x -= x[marks].mean(axis=0)
-    return x * single(data.item_support / (data.item_support + SHRINK))[:, None]
+    return x * _trust(data, SHRINK)
 
 
 def majorise(x: Floats, marks: Floats, distance: Floats, weight: Floats) -> Floats:
@@ -153,6 +154,10 @@ def majorise(x: Floats, marks: Floats, distance: Floats, weight: Floats) -> Floa
     push = weight * distance / np.sqrt(np.maximum(squares, 1e-4))
     total = (weight - push) @ marks + push.sum(axis=1)[:, None] * x
     return total / np.maximum(weight.sum(axis=1), 1)[:, None]
+
+
+def _trust(data: Data, half: float) -> Floats:
+    return single(data.item_support / (data.item_support + half))[:, None]
 
 
 def _typical_length(films: Floats, data: Data) -> float:

@@ -77,7 +77,7 @@ def test_each_control_answers(server):
         page = tools.chromium.launch(executable_path=CHROMIUM).new_page()
         page.set_default_timeout(240_000)
         page.goto(f"{server['url']}lab/tree/controls.ipynb?token={server['token']}")
-        page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").wait_for()
+        page.get_by_text("| Idle").wait_for()
         page.locator(".jp-CodeCell .cm-content").click()
         page.keyboard.press("Control+Enter")
         for name, move in MOVES.items():

@@ -51,11 +51,13 @@ def _scatter(ax: Axes, notes: list[Annotation]) -> None:
     taken: list[Bbox] = []
     for note, point in zip(notes, points, strict=True):
         half, spots = np.divide(note.get_window_extent().size, 2) + 2, []
+        others = points[(points != point).any(axis=1)]
         for gap, direction in product((10, 26, 48, 78), DIRECTIONS):
             centre = point + (half + gap / np.hypot(*direction)) * direction
             box = Bbox([centre - half, centre + half])
             outside = 4 - ax.bbox.count_contains(box.corners())
-            clashes = 9 * (box.count_overlaps(taken) + outside) + min(box.count_contains(ink), 4)
+            hidden = box.count_overlaps(taken) + box.padded(5).count_contains(others) + outside
+            clashes = 9 * hidden + min(box.count_contains(ink), 3)
             spots.append((clashes + gap / 15, centre, box, gap))
         _, centre, box, gap = min(spots, key=lambda spot: spot[0])
         note.set_position(tuple((centre - point) * 72 / ax.figure.dpi))

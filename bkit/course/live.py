@@ -29,6 +29,7 @@ def live(
 
     for control in controls:
         control.observe(redraw, "value")
+        control.description = control.description.replace("$", r"\$")  # text, not a formula
         control.style.description_width = "initial"
     layout = {"grid_template_columns": "repeat(auto-fill, 320px)", "max_height": "220px"}
     panel = w.VBox([w.GridBox(controls, layout=layout), note, picture])

@@ -134,7 +134,7 @@ def film_map(fit: Fit) -> None:
         words, lower = search.value.lower().split(), pl.col("title").str.to_lowercase()
         matches = (lower.str.contains(word, literal=True) for word in words)
         found = data.films.with_row_index().filter(True, *matches)["index"].to_numpy()
-        named = found[_most(support[found], 10)] if words else _apart(xy, popular[:120], 16)
+        named = found[_most(support[found], 8)] if words else _apart(xy, popular[:120], 16)
         ax.plot(*xy[named].T, "o", color=COLOURS[bool(words)])
         for i in named:
             label(ax, xy[i, 0], xy[i, 1], titles[int(i)], fontsize=8.5)
@@ -172,7 +172,7 @@ def rater(fit: Fit, ratings: Ratings) -> None:
         ax.margins(x=0.2)
         liked = given.filter(pl.col("rating") > fit.mean)["item"]
         margin(ax, [_reason(yours, you, item, liked) for item in best["item"]], fontsize=8.5)
-        return fig, f"From {len(given)} of your ratings: {escape(best['title'][0])}"
+        return fig, f"From {len(given)} of your ratings, the top pick is {escape(best['title'][0])}"
 
     caption = "Live: rate what you have seen. Beside each film is the term that raises it most."
     alt = "Six recommended films, each with its predicted rating and the reason for it."
@@ -188,7 +188,7 @@ def blender(probe: pl.DataFrame, truth: Ratings, hidden: pl.DataFrame, answers: 
         return _rmse(hidden[name].to_numpy().clip(truth.r.min(), truth.r.max()), answers)
 
     def draw() -> Drawing:
-        if not (chosen := [box.description for box in boxes if box.value]):
+        if not (chosen := [n for n, box in zip(probe.columns, boxes, strict=True) if box.value]):
             raise ValueError("Tick at least one predictor.")
         mix = bkit.mix(probe.select(chosen), truth)
         weights = mix.weights.filter(pl.col("member").is_in(chosen))
@@ -201,11 +201,8 @@ def blender(probe: pl.DataFrame, truth: Ratings, hidden: pl.DataFrame, answers: 
         left.axvline(blended, color=COLOURS[1], lw=1)
         right.barh(range(len(top)), top["weight"], 0.6)
         right.set_xlabel("weight, learnt on Probe")
-        gain = min(map(rmse, chosen)) - blended
-        return (
-            fig,
-            f"Blend of {len(chosen)}: <b>{blended:.4f}</b>, {gain:.4f} below its best member",
-        )
+        best = min(map(rmse, chosen))
+        return fig, f"Blend of {len(chosen)}: <b>{blended:.4f}</b>; its best member: {best:.4f}"
 
     caption = "Live: choose predictors. Up to ten of them are drawn, those with the most weight."
     alt = "The RMSE of each chosen predictor and of their blend, beside bars for their weights."

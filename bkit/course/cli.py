@@ -110,7 +110,8 @@ def score_prize(options: argparse.Namespace) -> None:
 
     prize = contest.Contest(options.folder)
     if options.merge:
-        board = prize.merge(*options.merge, options.submissions, options.reveal)
+        first, second = options.merge
+        board = prize.merge(first, second, options.submissions, options.reveal)
     else:
         board = prize.leaderboard(options.submissions, options.reveal)
     with pl.Config(

@@ -34,7 +34,7 @@ def builder(split: Split) -> None:
     }
     for key in timed:
         ticks[key].disabled = not task.data.dated
-    f = w.SelectionSlider(options=[2, 5, 10, 20, 50, 100], value=50, description="f")
+    f = w.SelectionSlider(options=[1, 2, 5, 10, 20, 50], value=20, description="f")
     f.continuous_update = False
     tried: dict[Any, tuple[int, float]] = {}
 
@@ -44,9 +44,9 @@ def builder(split: Split) -> None:
             tried[model] = fit.n_parameters, fit.rmse(split.probe)
         return tried[model]
 
-    landmarks = {"biases": bkit.baseline(), "SVD": bkit.svd(20), "SVD++": bkit.svdpp(20)}
+    landmarks = {"biases": bkit.baseline(), "SVD": bkit.svd(10), "SVD++": bkit.svdpp(10)}
     if task.data.dated:
-        landmarks["SVD++(3)"] = bkit.svdpp3(20)
+        landmarks["SVD++(3)"] = bkit.svdpp3(10)
 
     def draw() -> Drawing:
         on = {key: box.value for key, box in ticks.items()}
@@ -65,7 +65,7 @@ def builder(split: Split) -> None:
         ax.xaxis.set_major_formatter("{x:,.0f}")
         return fig, f"{model._repr_latex_()} <b>{size:,}</b> parameters, RMSE <b>{rmse:.4f}</b>"
 
-    caption = "Live: build a model, trained without Probe. The named grey ones have f = 20."
+    caption = "Live: build a model, trained without Probe. The named grey ones have f = 10."
     alt = "RMSE on Probe against number of parameters, for four known models and the chosen one."
     live([*ticks.values(), f], draw, "04-builder", caption, alt)
 

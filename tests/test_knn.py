@@ -103,26 +103,28 @@ def test_damping_is_a_share_of_the_typical_total(small):
     np.testing.assert_allclose(ours, expected, atol=1e-5)
 
 
-def shrunk_products(x, prior):
+def shrunk_products(x, prior=None):
     rated = (~np.isnan(x)).astype(float)
-    return (np.nan_to_num(x) @ np.nan_to_num(x).T + 20 * prior) / (rated @ rated.T + 20)
+    n = rated @ rated.T
+    prior = n**2 / np.outer(n.diagonal(), n.diagonal()).clip(1) if prior is None else prior
+    return (np.nan_to_num(x) @ np.nan_to_num(x).T + 20 * prior) / (n + 20)
 
 
 @pytest.mark.parametrize("by", ["item", "user"])
 @pytest.mark.parametrize("weights", ["residuals", "binary", "slow"])
 def test_joint_weights(small, either_way, by, weights):
-    model = JointKNN(4, PEARSON, by, weights=weights, shrinkage=20, prior=0.1, ridge=0.05)
+    model = JointKNN(4, PEARSON, by, weights=weights, shrinkage=20, ridge=0.05)
     ours, res = added(BASE.then(model), small, by)
     x, rated = res / np.sqrt(np.nanmean(res**2)), ~np.isnan(res)
-    prior, ridge = 0.1 + 0.9 * np.eye(len(x)), 0.05 * np.eye(len(x))
+    ridge = 0.05 * np.eye(len(x))
 
     def weigh(i, near):
         if weights == "slow":
-            a = shrunk_products(x - x[i], prior + 1 - 2 * 0.1) + ridge
+            a = shrunk_products(x - x[i], 1 + np.eye(len(x))) + ridge
             w = plain_solve(a[np.ix_(near, near)], np.ones(len(near)))
             return w / (w.sum() + joint.DOUBT)
         unit = rated / np.sqrt(rated.sum(1, keepdims=True).clip(1))
-        a = (unit @ unit.T if weights == "binary" else shrunk_products(x, prior)) + ridge
+        a = (unit @ unit.T if weights == "binary" else shrunk_products(x)) + ridge
         return plain_solve(a[np.ix_(near, near)], a[i, near])
 
     expected = plain_knn(res, plain_similarity(res, "pearson", 3), 4, weigh)
@@ -130,10 +132,10 @@ def test_joint_weights(small, either_way, by, weights):
 
 
 def test_weights_from_another_models_residuals(small):
-    model = JointKNN(4, PEARSON, source=GlobalEffects(1), shrinkage=20, prior=0, ridge=0)
+    model = JointKNN(4, PEARSON, source=GlobalEffects(1), shrinkage=20, ridge=0)
     ours, res = added(BASE.then(model), small)
     lent = added(GlobalEffects(1).then(KNN()), small)[1]
-    a = shrunk_products(lent / np.sqrt(np.nanmean(lent**2)), np.eye(len(lent)))
+    a = shrunk_products(lent / np.sqrt(np.nanmean(lent**2)))
     s = plain_similarity(lent, "pearson", 3)
     expected = plain_knn(res, s, 4, lambda i, near: plain_solve(a[np.ix_(near, near)], a[i, near]))
     np.testing.assert_allclose(ours, expected, atol=2e-3)

@@ -42,7 +42,7 @@ def plain_similarity(table, kind, shrinkage):
             "pearson": rho,
             "corr": max(rho, 0) ** 2 / (1 - rho**2),
             "cosine": c * (x @ y) / np.sqrt(np.nansum(table[i] ** 2) * np.nansum(table[j] ** 2)),
-            "mse": n / (shrinkage + ((x - y) ** 2).sum() / (2 * np.nanvar(table))),
+            "mse": (n + shrinkage) / (shrinkage + (x - y) @ (x - y) / (2 * np.nanvar(table))),
             "support": c * n / expected,
             "naive support": c * n / (rated[i].sum() * rated[j].sum() / rated.sum()),
         }[kind]

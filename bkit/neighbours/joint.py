@@ -8,13 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from bkit import checks, parallel
-from bkit.arrays import Floats, Ints, Mask, kernel
+from bkit.arrays import Floats, Ints, kernel
 from bkit.data import Data
 from bkit.model import Model
 from bkit.neighbours.knn import Local, Neighbourhood
+from bkit.neighbours.similarity import Similarity
 from bkit.neighbours.sparse import Lists, Sparse, compact
 from bkit.task import Task
 
+# The shrinkage and the ridge for each kind of weights.
+DEFAULTS = {"residuals": (500, 0), "binary": (0, 0.3), "factors": (0, 1), "slow": (50, 0)}
 MOST_NEIGHBOURS = 1000
 SWEEPS, TOLERANCE = 50, 1e-4
 DOUBT = 1.0  # the precision of "the residual is 0", which Slow-kNN weighs against its neighbours
@@ -26,30 +29,29 @@ class JointKNN(Local):
 
     A_jk is the inner product of neighbours j and k, and b_j that of j and i. `weights` says which:
 
-        residuals  (sum_v res_vj res_vk + shrinkage * prior) / (n_jk + shrinkage) over common
-                   raters v, in units of the residuals' variance; the prior is 1 if j = k
-        binary     Bin-kNN: the cosine between columns of the rated/unrated matrix
+        residuals  (sum_v res_vj res_vk + shrinkage n_jk^2 / (n_j n_k)) / (n_jk + shrinkage),
+                   over their n_jk common raters v, with residuals scaled to variance 1
+        binary     Bin-kNN: n_jk / sqrt(n_j n_k), the cosine in the rated/unrated matrix
         factors    Fctr-kNN: the cosine between the item vectors of `source`
-        slow       Slow-kNN: like the first, on res_vj - res_vi and so over raters of i too;
-                   b = 1, and w is then divided by sum(w) + 1 to sum to nearly 1
+        slow       Slow-kNN: the mean of (res_vj - res_vi)(res_vk - res_vi), shrunk towards 1
+                   (2 if j = k); b = 1, and w is then divided by sum(w) + 1
 
     Otherwise a `source` lends its residuals to the similarities and to A (section 2.1).
     """
 
+    similarity: Similarity = Similarity("support")  # noqa: RUF009
     weights: str = "residuals"
     source: Model | None = None
-    shrinkage: float = 200
-    prior: float = 0.05
-    ridge: float = 0.0
+    shrinkage: float | None = None
+    ridge: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.integer("k", self.k)
         checks.number("k", self.k, 1, MOST_NEIGHBOURS)
-        checks.choice("weights", self.weights, ("residuals", "binary", "factors", "slow"))
-        checks.number("shrinkage", self.shrinkage)
-        checks.number("prior", self.prior, 0, 1)
-        checks.number("ridge", self.ridge)
+        checks.choice("weights", self.weights, DEFAULTS)
+        checks.number("shrinkage", self.shrinkage, 1e-3, optional=True)
+        checks.number("ridge", self.ridge, optional=True)
         if (self.source or self.weights == "factors") and not isinstance(self.source, Model):
             raise TypeError(f"source must be a bkit model, not {self.source!r}")
         if self.source and self.by == "user":
@@ -65,7 +67,9 @@ class JointKNN(Local):
             compared = source.residuals
         spread = np.float32(np.sqrt(np.mean(compared**2, dtype=np.float64)) or 1)
         sparse = Sparse.of(data, compared / spread, self.by)
-        weigher = Joint(self, sparse, vectors)
+        shrinkage, ridge = DEFAULTS[self.weights]
+        ridge = ridge if self.ridge is None else self.ridge
+        weigher = Joint(self.weights, self.shrinkage or shrinkage, ridge, sparse, vectors)
         if task and self.weights in ("residuals", "binary") and compact(sparse.size, len(data)):
             weigher = weigher.stored(task.cores)
         return Neighbourhood.of(self, data, residuals, compared, weigher, task)
@@ -79,7 +83,9 @@ class JointKNN(Local):
 
 
 class Joint(NamedTuple):
-    model: JointKNN
+    kind: str
+    shrinkage: float
+    ridge: float
     sparse: Sparse
     vectors: Floats | None
     matrix: Floats | None = None  # every inner product, if they are few enough
@@ -87,8 +93,8 @@ class Joint(NamedTuple):
     def weights(self, i: Ints, places: Ints, s: Floats, lists: Lists) -> Floats:
         items = np.column_stack((np.where(places < 0, -1, lists.member[places]), i))
         a, w = self.products(items), np.zeros(places.shape, np.float32)
-        _solve(a, (places >= 0).sum(1), np.float32(self.model.ridge), w)
-        return w / (w.sum(1, keepdims=True) + DOUBT) if self.model.weights == "slow" else w
+        _solve(a, (places >= 0).sum(1), np.float32(self.ridge), w)
+        return w / (w.sum(1, keepdims=True) + DOUBT) if self.kind == "slow" else w
 
     def products(self, items: Ints) -> Floats:
         """For each row of neighbours, then i: the matrix A with b as its last row."""
@@ -99,24 +105,19 @@ class Joint(NamedTuple):
         if self.matrix is not None:
             _gather(self.matrix, items, a)
             return a
-        n, slow = np.zeros_like(a), self.model.weights == "slow"
+        n, slow = np.zeros_like(a), self.kind == "slow"
         _local_sums(self.sparse.raters, len(self.sparse.rated.start), items, slow, n, a)
         support = self.sparse.raters.sizes[items].astype(np.float32)
-        a = self._shrunk(
-            n, a, np.eye(items.shape[1], dtype=bool), support[..., None], support[:, None]
-        )
-        if slow:
-            a[:, -1] = 1
+        if not slow:
+            return self._shrunk(n, a, support[..., None] * support[:, None])
+        prior = 1 + np.eye(items.shape[1], dtype=np.float32)  # as if residuals were independent
+        a = (a + self.shrinkage * prior) / (n + self.shrinkage)
+        a[:, -1] = 1
         return a
 
-    def _shrunk(self, n: Floats, xy: Floats, same: Mask, n_j: Floats, n_k: Floats) -> Floats:
-        model = self.model
-        if model.weights == "binary":
-            return n / np.sqrt(np.maximum(n_j * n_k, 1))
-        prior = np.where(same, np.float32(1), np.float32(model.prior))
-        if model.weights == "slow":
-            prior += 1 - 2 * model.prior  # what the same prior says of differences from i
-        return (xy + model.shrinkage * prior) / np.maximum(n + model.shrinkage, 1e-6)
+    def _shrunk(self, n: Floats, xy: Floats, supports: Floats) -> Floats:
+        overlap, beta = n * n / np.maximum(supports, 1), self.shrinkage
+        return np.sqrt(overlap) if self.kind == "binary" else (xy + beta * overlap) / (n + beta)
 
     def stored(self, threads: int) -> Joint:
         size, support = self.sparse.size, self.sparse.raters.sizes.astype(np.float32)
@@ -125,7 +126,7 @@ class Joint(NamedTuple):
         def work(low: int, high: int) -> None:
             j = every[low:high]
             n, xy, _, _ = np.moveaxis(self.sparse.sums(j), -1, 0)
-            matrix[j] = self._shrunk(n, xy, j[:, None] == every, support[j, None], support)
+            matrix[j] = self._shrunk(n, xy, support[j, None] * support)
 
         parallel.spread(work, self.sparse.blocks(), threads)
         return self._replace(matrix=matrix)

@@ -36,7 +36,7 @@ class Local(Model):
     """
 
     k: int | None = 30
-    similarity: Similarity = Similarity()  # noqa: RUF009
+    similarity: Similarity = Similarity("cosine", power=2)  # noqa: RUF009
     by: str = "item"
     threshold: float = 0.0
 
@@ -64,7 +64,7 @@ class KNN(Local):
     Damping pulls a prediction with weak neighbours towards the base; the lecture has none.
     """
 
-    damping: float = 0.2
+    damping: float = 0.3
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -15,7 +15,7 @@ from bkit.neighbours.choice import choose
 from bkit.neighbours.sparse import PIECE, Lists, Sparse
 from bkit.neighbours.titles import Titles
 
-SHRINKAGE = {"pearson": 100, "corr": 100, "cosine": 0, "mse": 10, "support": 10,
+SHRINKAGE = {"pearson": 100, "corr": 100, "cosine": 30, "mse": 40, "support": 10,
              "naive support": 10, "edit": 0}  # fmt: skip
 PEARSON, CORR, COSINE, MSE, SUPPORT, NAIVE_SUPPORT, EDIT = range(len(SHRINKAGE))
 LARGEST = 1e25  # leaves float32 room to add similarities up
@@ -28,7 +28,7 @@ class Similarity:
         pearson        rho = c sum(x y) / sqrt(sum(x^2) sum(y^2)), each item centred on its mean
         corr           rho^2 / (1 - rho^2) for positive rho
         cosine         c sum(x y) / (|x| |y|), the lengths taken over all of an item's raters
-        mse            n / (shrinkage + sum((x - y)^2) / (2 variance)), or 1 / MSE
+        mse            (n + shrinkage) / (sum((x - y)^2) / (2 variance) + shrinkage), or 1 / MSE
         support        c n / mean(N_i N_j / (N - N_i), N_i N_j / (N - N_j)), N_i = sum_j n_ij
         naive support  c n / (n_i n_j / the number of ratings)
         edit           from titles and years alone; see `Titles`
@@ -194,5 +194,5 @@ def _formula(
             if kind == CORR:
                 value = max(value, zero) * value / max(one - value * value, tiny)
             elif kind == MSE:
-                value = n / max(alpha + (xx + yy - two * xy) / max(total, tiny), tiny)
+                value = (n + alpha) / max(alpha + (xx + yy - two * xy) / max(total, tiny), tiny)
             out[j] = value if n > 0 and bottom > tiny else zero

@@ -116,8 +116,10 @@ def test_a_refit_needs_factors_before_it(ratings, stage):
             model.fit(ratings)
 
 
-def test_a_new_user_gets_the_factors_of_their_twin(ratings):
-    fit = bkit.SimuFctr(3, epochs=100).fit(ratings)
+@pytest.mark.parametrize("adaptive", [False, True])
+def test_a_new_user_gets_the_factors_of_their_twin(ratings, adaptive):
+    model = bkit.SimuFctr(3, epochs=100)
+    fit = (model.then(bkit.Adaptive()) if adaptive else model).fit(ratings)
     theirs = ratings.frame.filter(user=103)
     twin = fit.with_user(1, theirs.drop("user")).predict(theirs.with_columns(user=1))
     np.testing.assert_allclose(twin, fit.predict(theirs), atol=0.01)

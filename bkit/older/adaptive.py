@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -94,6 +94,12 @@ class Adapted(Learnt):
         self.solver.improve(p, Side(start, data.i[rated], self.y[rated]), q, 1, SWEEPS, weight)
         p -= self.old.p[rows.u]
         return p[:, 0] + (p[:, 1:] * q[rows.i, 1:]).sum(axis=1)
+
+    def fold_in(self, guest: Chain) -> Learnt:
+        old = factorisation(guest, self.model)
+        return replace(
+            self, old=old, data=guest.data, y=old.predict(guest.data, guest.residuals, 1)
+        )
 
     @property
     def n_parameters(self) -> int:

@@ -195,6 +195,10 @@ class GaussFctr(Model):
             p = self._refit(old.solver.equations(Side.users(data, y), q), self.epochs, task)
         return Refitted(Product(p, q, p.shape[1] * (p.shape[1] + 3) // 2), old)
 
+    def memory(self, data: Data) -> int:
+        """A stage cannot see its parent's size, so this allows for 128 factors."""
+        return factor_memory(data, 128) + 32 * min(self.sample, len(data)) * 128**2
+
     def _refit(self, eq: Equations, epochs: int, task: Task) -> Floats:
         start, other, y = eq.side
         owners = task.rng().permutation(np.flatnonzero(np.diff(start)))[: self.sample]

@@ -37,12 +37,12 @@ class RBM(Model):
 
     hidden: int = 100
     conditional: bool = True
-    epochs: int = 20
+    epochs: int = 14
     rate: float | None = None
     penalty: float = 2.0
     steps: int = 1
     decay: float | None = None
-    usual_rate: ClassVar[float] = 0.06
+    usual_rate: ClassVar[float] = 0.075
     levels: ClassVar[int] = LEVELS
 
     def __post_init__(self) -> None:
@@ -104,7 +104,7 @@ class GaussianRBM(RBM):
     P(v_i | h) = N(b_i + g_u sum_f (h_f - 1/2) W_if, 1), in units of the residuals' deviation.
     """
 
-    usual_rate: ClassVar[float] = 0.025
+    usual_rate: ClassVar[float] = 0.032
     levels: ClassVar[int] = 1
 
     def learn(self, task: Task, parent: Chain) -> Learnt:

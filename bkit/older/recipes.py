@@ -91,7 +91,8 @@ def user_knn() -> Model:
 
 
 def fctr_knn(k: int, source: Model) -> Model:
-    return JointKNN(k, weights="factors", source=source)
+    """Ten factors cannot settle k weights without a ridge."""
+    return JointKNN(k, weights="factors", source=source, ridge=2)
 
 
 def bins(*members: Model) -> Model:

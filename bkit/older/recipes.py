@@ -274,7 +274,8 @@ OLDER: dict[str, list[Recipe]] = {
         Recipe("#83 Imputed kNN", "k=50", .9082, Imputed(OLD_73, TEACHER), "teacher"),
     ],
     "special": [
-        Recipe("#84 Binary matrix", "f=40", 1.1263, blend([BinarySVD(40)], penalty=0), "binary"),
+        Recipe("#84 Binary matrix", "f=40", 1.1263,
+               blend([BinarySVD(40)], refit=False, penalty=0), "binary"),
     ],
 }
 # fmt: on

@@ -80,6 +80,7 @@ def test_local_coefficients_match_dense_ridge(split, kind):
     np.testing.assert_allclose(ridge._table(z, x, left, 10).ravel(), dense, atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS[1:])
 def test_each_kind_finds_the_pattern_it_is_for(bundled, kind):
     """Two members, of which the right one depends on the user or on the support."""

@@ -1,1 +1,5 @@
-__all__: list[str] = []
+"""Later work than the report: sample the parameters instead of descending to them."""
+
+from bkit.sampling.model import bayesian
+
+__all__ = ["bayesian"]

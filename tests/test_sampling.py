@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import bkit
 from bkit.sampling.gibbs import Effect, Noise, State, Vectors
 
-CONTRACT = [bkit.bayesian(3, 30), bkit.bayesian(16, 30, 8, flipped=False, personal_noise=False)]
+CONTRACT = [bkit.bayesian(3, 30), bkit.bayesian(16, 60, 30, flipped=False, personal_noise=False)]
 
 
 def problem(f, seed, n_users=4, n_items=6):

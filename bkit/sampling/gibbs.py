@@ -30,7 +30,7 @@ class State:
     def precision(self, x: Floats) -> Floats:
         """A draw for each column of x ~ N(0, 1 / lambda), where lambda ~ Gamma(1/2, 1/2)."""
         squares = np.einsum("n...,n...->...", x, x)
-        return np.float32(self.rng.chisquare(1 + len(x), squares.shape) / (1 + squares))
+        return np.asarray(self.rng.chisquare(1 + len(x), squares.shape) / (1 + squares), np.float32)
 
     def equations(self, code: Ints, x: Floats, tau: Floats, size: int) -> Floats:
         """For each code, the sums of tau x e and of tau x^2."""

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bkit
-from bkit.sampling.gibbs import Effect, Noise, State, Vectors
+from bkit.sampling.gibbs import PRIOR, Effect, Noise, State, Vectors
 
-CONTRACT = [bkit.bayesian(3, 30), bkit.bayesian(16, 60, 30, flipped=False, personal_noise=False)]
+CONTRACT = [bkit.bayesian(3, 30), bkit.bayesian(16, 30, 8, flipped=False, personal_noise=False)]
 
 
 def problem(f, seed, n_users=4, n_items=6):
@@ -47,7 +47,9 @@ def test_the_draws_have_the_exact_posterior(omega):
     side, state, u, i, v = problem(1, seed=0)
     state.omega, free, sums = omega, [0, 2], implicit_matrix(u, i, (4, 6))
     prior = sum(
-        np.kron(1 + sums @ sums.T / side.lam_y[k] + np.eye(4) / side.lam[k], np.diag(free == k))
+        np.kron(
+            1 / PRIOR + sums @ sums.T / side.lam_y[k] + np.eye(4) / side.lam[k], np.diag(free == k)
+        )
         for k in np.array(free)
     )
     design = (np.eye(4)[u][:, :, None] * v[i][:, None, free]).reshape(len(u), -1)

@@ -11,6 +11,7 @@ from bkit.sampling import kernels
 
 OMEGA = 1.6  # how far a draw goes towards its conditional mean, on average; plain Gibbs has 1
 NU = 10  # the common noise level counts for this many of a user's own ratings
+PRIOR = 10  # before any ratings, a precision is about this, on the evidence of as many values
 PIECE = 1 << 17  # ratings per call of a kernel
 
 
@@ -28,9 +29,11 @@ class State:
         return self.rng.standard_normal(shape, np.float32)
 
     def precision(self, x: Floats) -> Floats:
-        """A draw for each column of x ~ N(0, 1 / lambda), where lambda ~ Gamma(1/2, 1/2)."""
+        """A draw for each column of x ~ N(0, 1 / lambda), where lambda ~ chi^2(PRIOR)."""
         squares = np.einsum("n...,n...->...", x, x)
-        return np.asarray(self.rng.chisquare(1 + len(x), squares.shape) / (1 + squares), np.float32)
+        return np.asarray(
+            self.rng.chisquare(PRIOR + len(x), squares.shape) / (1 + squares), np.float32
+        )
 
     def equations(self, code: Ints, x: Floats, tau: Floats, size: int) -> Floats:
         """For each code, the sums of tau x e and of tau x^2."""
@@ -79,8 +82,8 @@ class Vectors:
         )
         if len(self.y):
             self._draw_implicit(state)
-        variance = self.free / (1 + self.lam * len(self.x))  # m ~ N(0, 1)
-        step = variance * (self.lam * self.own.sum(axis=0) - self.m)
+        variance = self.free / (PRIOR + self.lam * len(self.x))  # m ~ N(0, 1 / PRIOR)
+        step = variance * (self.lam * self.own.sum(axis=0) - PRIOR * self.m)
         step += np.sqrt(variance) * state.normal(len(step))
         self.m += step
         self.own -= step

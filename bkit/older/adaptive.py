@@ -31,7 +31,7 @@ class Adaptive(Model):
     """
 
     similarity: Similarity = MSE_SIM
-    focus: float = 0.5
+    focus: float = 0.8
     days: float = 600
     lasso: float = 0
 

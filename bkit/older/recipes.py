@@ -40,7 +40,7 @@ class Recipe(NamedTuple):
 
 
 READINGS = {
-    "adaptive": "Half of each rating's weight follows the similarity, and half is even.",
+    "adaptive": "Four fifths of the weight follows the similarity, and the rest is even.",
     "binary": "The intercept comes from the Probe, in place of centring each set.",
     "biases": "The factors have free biases beside them.",
     "decay": "The first rate is the usual one for this size of data, not .15.",
@@ -62,7 +62,8 @@ READINGS = {
 
 GE, GE6, GE2 = GlobalEffects(), GlobalEffects(6), GlobalEffects(2)
 MSE6, MSE10, MSE12 = (Similarity("mse", power=power) for power in (6, 10, 12))
-CORR, SUPP, NAIVE, EDIT = map(Similarity, ("corr", "support", "naive support", "edit"))
+PEARSON, CORR, EDIT = map(Similarity, ("pearson", "corr", "edit"))
+SUPP, NAIVE = map(Similarity, ("support", "naive support"))
 
 
 def rbm(hidden: int, decay: float | None = None) -> Model:
@@ -104,7 +105,7 @@ B1, B3 = (UserBias(drift=True, daily=daily) + ItemBias(bins=30) for daily in (Fa
 FIXED_SVDPP = FixedBiases() + Factors(60, implicit=True)
 ADAPTIVE_NNMF = NNMF(60).then(Adaptive(MSE6))
 OLD_40, OLD_45 = rbm(100).then(knn(50)), simu(40).then(Adaptive(MSE6))
-OLD_73, OLD_83 = GE.then(JointKNN(50)), GE.then(JointKNN(50, weights="slow"))
+OLD_73, OLD_83 = GE.then(JointKNN(50, PEARSON)), GE.then(JointKNN(50, weights="slow"))
 TEACHER = blend([svdpp(50), OLD_45, OLD_73])
 
 # fmt: off
@@ -158,7 +159,7 @@ NEWER: dict[str, list[Recipe]] = {
                       baseline() + GlobalNgbr(500)], "support", refit=False), "biases rbm"),
     ],
 }
-N53, N54, N55 = GE6.then(JointKNN(50)), JointKNN(25), NNMF(60).then(knn(60))
+N53, N54, N55 = GE6.then(JointKNN(50, PEARSON)), JointKNN(25), NNMF(60).then(knn(60))
 N59, N62 = NNMF(60).then(user_knn()), GE.then(KNN(30, CORR))
 OLDER: dict[str, list[Recipe]] = {
     "asymmetric": [

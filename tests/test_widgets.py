@@ -33,7 +33,7 @@ def test_the_builder_scores_the_ticked_model_on_probe(panels, split):
     controls["implicit feedback"].value, controls["f"].value = False, 5
     fit = bkit.svd(5).fit(split.train, pairs=pl.concat([split.probe.pairs, split.qualifying]))
     assert f"{fit.n_parameters:,}" in note.value
-    assert float(note.value.split("<b>")[-1][:6]) == pytest.approx(fit.rmse(split.probe), abs=0.01)
+    assert float(note.value.split("<b>")[-1][:6]) == pytest.approx(fit.rmse(split.probe), abs=0.002)
     controls["user factors"].value = False
     assert "q_i" not in note.value
 

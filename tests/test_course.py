@@ -45,7 +45,7 @@ def test_a_cell_is_skipped_if_the_data_lacks_what_it_needs(undated, monkeypatch)
     shell = InteractiveShell()
     monkeypatch.setattr(source, "get_ipython", lambda: shell)
     course.ratings()
-    cell = "# needs: dates, genres\nx = 1\n"
+    cell = "# Solution\n# needs: dates, genres\nx = 1\n"
     assert "Skipped: this cell needs dates and genres." in shell.transform_cell(cell)
     monkeypatch.delenv("BKIT_DATA")
     assert shell.transform_cell(cell) == cell

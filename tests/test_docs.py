@@ -39,3 +39,8 @@ def test_notebook_is_ready_to_read(path):
     assert all(o.metadata.get("image/png", {}).get("alt") for o in pictures)
     assert sum(map(notebooks.is_solution, code)) >= 2
     assert "**Assumes**" in notebook.cells[0].source
+
+
+def test_links_between_notebooks_lead_somewhere():
+    links = {name for p in notebooks.find() for name in re.findall(r"\]\((\d\d-[^)#]*)", text(p))}
+    assert links <= {path.name for path in notebooks.find()}

@@ -21,7 +21,7 @@ NEEDS, LEFT_OUT = "# needs:", "Left out"
 def ratings() -> Ratings:
     """The source named by `BKIT_DATA`, or else the bundled set.
 
-    From now on, a cell that opens with `# needs: dates` is skipped if the data has none.
+    From now on, a cell with the line `# needs: dates` is skipped if the data has none.
     """
     shell = get_ipython()
     if shell and _skip_if_lacking not in shell.input_transformers_post:
@@ -50,9 +50,8 @@ def has(feature: str) -> bool:
 
 
 def _skip_if_lacking(lines: list[str]) -> list[str]:
-    if not (lines and lines[0].startswith(NEEDS)):
-        return lines
-    lacking = [f for f in lines[0].removeprefix(NEEDS).replace(",", " ").split() if not has(f)]
+    needs = " ".join(line.removeprefix(NEEDS) for line in lines if line.startswith(NEEDS))
+    lacking = [feature for feature in needs.replace(",", " ").split() if not has(feature)]
     what = " and ".join(lacking).replace("bundled", "the bundled ratings")
     return [f"print('Skipped: this cell needs {what}.')\n"] if lacking else lines
 

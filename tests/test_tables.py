@@ -126,6 +126,8 @@ BAD = {
     "r.csv is empty": "",
     "is empty: it has no": "user,item,rating\n",
     "no column 'user'.*user=": "a,b,c,d\n1,1,5,7\n1,2,3,7\n2,1,4,8\n",
+    "no column 'user'.*if there is no header": "ann,11,5,20\nbob,12,3,21\ncy,11,4,22\n",
+    "no column 'user' among .'wer'": "wer,was,note,jahr,ort\n1,1,5,2,1\n1,2,3,2,1\n2,1,4,3,2\n",
     "'Rating' and 'rating' could each be the rating": "user,item,Rating,rating\n1,1,1,2",
     "limit of 20,000 columns": PLAIN + "," * 20_000,
     "line 3: the rating is not a finite number .'great'": SURVEY.replace("3.5", "great"),

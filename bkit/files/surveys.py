@@ -29,6 +29,7 @@ def melt(header: Header, body: Grid, options: Options) -> Grid | None:
     if body.cells.is_empty() or (roles["item"] + roles["rating"] and not options.wide):
         return None
     ignored = {k for name in options.ignore for k in headers.named(header, name)}
+    ignored |= {k for k, kind in enumerate(body.cells.dtypes) if kind.is_nested()}
     texts = {k: _text(column) for k, column in enumerate(body.cells) if k not in ignored}
     texts = {k: column for k, column in texts.items() if (column != "").any()}
     marks = {k: _marks(column) for k, column in texts.items()}
@@ -43,7 +44,8 @@ def melt(header: Header, body: Grid, options: Options) -> Grid | None:
         return None
     films = [k for k in films if k != person]
     people = body.places if person is None else body.cells.to_series(person)
-    plainly = len(films) >= (5 if person is None else 3) and people.n_unique() > 0.75 * len(people)
+    plainly = len(films) >= (8 if person is None else 3) and people.n_unique() > 0.75 * len(people)
+    plainly &= any(names[k] and not names[k].isdecimal() for k in films)  # or is it no header?
     if not (films and (plainly or options.wide)):
         return None
 

@@ -28,7 +28,7 @@ STAGES = [
     SameDay(),
     SimilarRecent(),
 ]
-CONTRACT = [BASE.then(stage) for stage in STAGES]
+CONTRACT = [BASE.then(stage) for stage in (*STAGES, KNN(5, Similarity("edit")))]
 PEARSON = Similarity("pearson", 3)
 LECTURE = """1.3..5..5.4.
              ..54..4..213

@@ -38,7 +38,7 @@ def _choose(
             top = max(top, bits[n])
         padded = (size + 63) // 64 * 64
         bits[size:padded] = 0
-        low, high, ties, cut = floor, np.int64(top), k, floor
+        low, high, ties, cut = floor, int(top), k, floor
         while True:  # more than k exceed `low`, and k - ties exceed `high`
             above = np.int32(0)
             for n in range(padded):

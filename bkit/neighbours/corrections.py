@@ -11,7 +11,7 @@ from bkit.arrays import Floats, Ints, offsets
 from bkit.data import Data, Rows
 from bkit.learnt import Chain, Learnt, Share
 from bkit.model import Model
-from bkit.neighbours.similarity import Similarity, Table
+from bkit.neighbours.similarity import Similarity, Table, check_similarity
 from bkit.neighbours.sparse import PIECE, compact
 from bkit.task import Task
 
@@ -49,7 +49,7 @@ class SimilarRecent(SameDay):
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.number("theta", self.theta)
-        Similarity.check(self.similarity, "item")
+        check_similarity(self.similarity, "item")
 
     def learn(self, task: Task, parent: Chain) -> Learnt:
         data = task.data

@@ -75,7 +75,9 @@ class JointKNN(Local):
         return Neighbourhood.of(self, data, residuals, compared, weigher, task)
 
     def memory(self, data: Data) -> int:
-        return 2 * super().memory(data) + (self.source.memory(data) if self.source else 0)
+        raters = data.n_users if self.by == "item" else data.n_items
+        scratch = 8 * raters * (self.k or 0) * parallel.cores()
+        return 2 * super().memory(data) + scratch + (self.source.memory(data) if self.source else 0)
 
     @property
     def cacheable(self) -> bool:
@@ -182,7 +184,7 @@ def _local_sums(
 
 
 @kernel
-def _solve(a: Floats, found: Ints, ridge: float, weights: Floats) -> None:
+def _solve(a: Floats, found: Ints, ridge: np.float32, weights: Floats) -> None:
     """Coordinate descent. The bounds keep w finite when A is singular or indefinite."""
     zero, one = np.float32(0), np.float32(1)
     for q, w in enumerate(weights):

@@ -14,7 +14,7 @@ from bkit.data import Data, Rows
 from bkit.learnt import Chain, Learnt, Share
 from bkit.model import Model
 from bkit.neighbours.choice import choose
-from bkit.neighbours.similarity import Similarity, Table
+from bkit.neighbours.similarity import Similarity, Table, check_similarity
 from bkit.neighbours.sparse import Lists, compact
 from bkit.task import Task
 
@@ -43,7 +43,7 @@ class Local(Model):
     def __post_init__(self) -> None:
         checks.integer("k", self.k, optional=True)
         checks.number("threshold", self.threshold, 0, 1e30)
-        Similarity.check(self.similarity, self.by)
+        check_similarity(self.similarity, self.by)
 
     def learn(self, task: Task, parent: Chain) -> Learnt:
         return self.build(task.data, parent.residuals, task)
@@ -54,7 +54,7 @@ class Local(Model):
 
     def memory(self, data: Data) -> int:
         size = data.n_items if self.by == "item" else data.n_users
-        return 40 * len(data) + 4 * size**2 * compact(size, len(data))
+        return 28 * len(data) + 4 * size**2 * compact(size, len(data))
 
 
 @dataclass(frozen=True, repr=False)

@@ -45,15 +45,9 @@ class Similarity:
         checks.number("shrinkage", self.shrinkage, optional=True)
         checks.number("power", self.power, 0.01, 100)
 
-    def check(self, by: str) -> None:
-        """Refuse a model's `similarity` setting if it is something else, or cannot serve `by`."""
-        if not isinstance(self, Similarity):
-            raise TypeError(f"similarity must be a bkit.Similarity, not {self!r}")
-        checks.choice("by", by, ("item",) if self.kind == "edit" else ("item", "user"))
-
     def of(self, data: Data, values: Floats, by: str = "item") -> Table:
         """Prepare to compare items or users on `values`, one for each rating."""
-        self.check(by)
+        check_similarity(self, by)
         if self.kind == "edit":
             titles = [*data.films["title"].str.to_lowercase(), ""]
             norm = np.zeros(len(titles), np.float32)
@@ -72,6 +66,12 @@ class Similarity:
             norm = raters.totals((rated.sizes - 1).astype(np.float32)[raters.member])
             total = float(norm.sum())
         return Table(self, sparse, norm.astype(np.float32), total)
+
+
+def check_similarity(similarity: Similarity, by: str) -> None:
+    if not isinstance(similarity, Similarity):
+        raise TypeError(f"similarity must be a bkit.Similarity, not {similarity!r}")
+    checks.choice("by", by, ("item",) if similarity.kind == "edit" else ("item", "user"))
 
 
 class Table(NamedTuple):
@@ -172,7 +172,13 @@ def nearest(
 
 @kernel
 def _formula(
-    kind: int, alpha: float, norm: Floats, total: float, items: Ints, sums: Floats, s: Floats
+    kind: int,
+    alpha: np.float32,
+    norm: Floats,
+    total: np.float32,
+    items: Ints,
+    sums: Floats,
+    s: Floats,
 ) -> None:
     zero, one, two, tiny = np.float32(0), np.float32(1), np.float32(2), np.float32(1e-6)
     for row, i in enumerate(items):

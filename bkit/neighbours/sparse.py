@@ -137,4 +137,5 @@ def _common_sums(raters: Lists, rated: Lists, items: Ints, sums: Floats) -> None
             members, values = rated.member[theirs], rated.value[theirs]
             for n in range(len(members)):
                 y = values[n]
-                _add_four(total, members[n], (one, x, x * x, one), (one, y, one, y * y))
+                xs, ys = (one, x, x * x, one), (one, y, one, y * y)
+                _add_four(total, members[n], xs, ys)  # type: ignore[call-arg]

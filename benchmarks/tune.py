@@ -1,13 +1,13 @@
-"""Search for the table in bkit/additive/defaults.py: python benchmarks/tune.py factors|neighbours
+"""Search for the table in bkit/additive/defaults.py: python benchmarks/tune.py STAGE [FITS]
 
-One table serves every model, and it is scored on all of them at once, so none is tuned more than
-another. Only Probe ratings are scored: each data set's own, and for the bundled set, whose Probe is
-small, a second one cut from its training part. Quiz and Test ratings are never read.
+One table serves every model and data set. The stages are run in order, and each prints the entries
+to copy. Only Probe ratings are scored: each data set's own and, since the bundled one is small, a
+second cut from its training part. Quiz and Test ratings are never read.
 """
 
 import sys
-from functools import cache
 
+import cma
 import numpy as np
 import polars as pl
 from harness import dataset
@@ -18,18 +18,18 @@ from bkit.fit import on_scale
 from bkit.task import Task
 
 TIME = bkit.UserBias(drift=True, daily=True) + bkit.ItemBias(bins=30)
-FAMILIES = {
-    "factors": [bkit.baseline(), TIME + bkit.Frequency()]
-    + [f(32) for f in (bkit.svd, bkit.asymmetric_svd, bkit.svdpp, bkit.svdpp1, bkit.svdpp3)],
-    "neighbours": [
-        bkit.baseline() + bkit.GlobalNgbr(300),
-        bkit.baseline() + bkit.GlobalNgbr(300, sigmoid=True),
-        TIME + bkit.GlobalNgbr(300, decay=True),
-        bkit.integrated(32),
-    ],
+NEAR = bkit.GlobalNgbr(300)
+# stage: the models scored, and the kinds of parameter whose settings may move
+STAGES = {
+    "factors": (
+        [TIME + bkit.Frequency(), bkit.svd(48), bkit.svdpp(48), bkit.svdpp3(48)],
+        "b_u alpha_u b_ut b_i b_it b_if q p a p_ut y",
+    ),
+    "asymmetric": ([bkit.asymmetric_svd(48)], "x"),
+    "neighbours": ([bkit.baseline() + NEAR, bkit.integrated(16)], "w c"),
+    "decay": ([TIME + NEAR.using(decay=True)], "d"),
+    "size": ([bkit.svd(48), bkit.svdpp3(48)], ""),
 }
-NEIGHBOURS = {"w", "c", "d", "height"}
-GAIN = 1e-5  # a move must gain this much in mean RMSE, in standard deviations of the ratings
 
 
 def trial(train, probe, other_pairs):
@@ -37,71 +37,56 @@ def trial(train, probe, other_pairs):
     return task, task.data.encode(probe), probe.r
 
 
-def trials(names):
-    for name in names:
-        split = dataset(name).prize_split()
-        yield trial(split.train, split.probe, split.qualifying)
-        if name == "bundled":
-            inner = split.train.prize_split()
-            yield trial(inner.known, inner.hidden, split.qualifying[:0])
+def trials(stage):
+    """The table is for small sets, so it sees a sample of MovieLens 1M; the size rule sees all."""
+    large = dataset("ml-1m").prize_split()
+    if stage == "size":
+        return [trial(large.train, large.probe, large.qualifying)]
+    bundled, sparse = (dataset(name).prize_split() for name in ("bundled", "movietweetings"))
+    inner = bundled.train.prize_split(), large.known.sample_users(800).prize_split()
+    return [trial(s.train, s.probe, s.qualifying) for s in (bundled, sparse)] + [
+        trial(s.known, s.hidden, s.qualifying[:0]) for s in inner
+    ]
 
 
 def error(model, task, rows, r):
+    """RMSE in standard deviations of the ratings."""
     try:
         predictions = on_scale(task.train(model).predict(rows), task.data)
     except FloatingPointError:
-        return np.inf
+        return 1.0
     return np.sqrt(np.mean((predictions - r) ** 2)) / task.data.unit
 
 
-def search(models, cases, knobs, factors):
-    """Multiply or divide one knob at a time, for as long as that helps."""
+def search(stage, fits):
+    (models, symbols), cases = STAGES[stage], trials(stage)
+    kinds, rule = dict(defaults.KINDS), dict(defaults.RULE)
+    rules = {"factors": ["spread"], "size": list(rule)[1:]}.get(stage, [])
 
-    @cache
-    def loss(model, case, _settings):
-        return error(model, *cases[case])
+    def errors(logs):
+        factors = iter(np.exp(logs))
+        for symbol in symbols.split():
+            name, owner, *settings = kinds[symbol]
+            defaults.KINDS[symbol] = defaults.Kind(
+                name, owner, *(x * next(factors) for x in settings)
+            )
+        defaults.RULE.update({name: rule[name] * next(factors) for name in rules})
+        return np.array([[error(model, *case) for case in cases] for model in models])
 
-    def losses():
-        sizes = list(enumerate(len(task.data) for task, _, _ in cases))
-        return np.array([[loss(m, c, repr(m.settings(n))) for c, n in sizes] for m in models])
-
-    def turn(symbol, setting, factor):
-        if symbol:
-            kind = defaults.KINDS[symbol]
-            defaults.KINDS[symbol] = kind._replace(**{setting: getattr(kind, setting) * factor})
-        else:
-            defaults.RULE[setting] *= factor
-
-    best = losses().mean()
-    for size in factors:
-        for symbol, setting in knobs:
-            for factor in (size, 1 / size) if symbol else (size**0.5, size**-0.5):
-                before = best
-                for _ in range(3):
-                    turn(symbol, setting, factor)
-                    if (mean := losses().mean()) > best - GAIN:
-                        turn(symbol, setting, 1 / factor)
-                        break
-                    best = mean
-                if best < before:
-                    break
-        print(
-            f"mean {best:.5f}", (losses() * [t.data.unit for t, _, _ in cases]).round(4), sep="\n"
-        )
-        for symbol, kind in defaults.KINDS.items():
-            print(symbol, *(f"{value:.2g}" for value in kind[2:]))
-        print({name: round(value, 3) for name, value in defaults.RULE.items()}, flush=True)
+    start = np.zeros(3 * len(symbols.split()) + len(rules))
+    options = {"seed": 1, "maxfevals": fits, "verbose": -9}
+    strategy = cma.CMAEvolutionStrategy(start, 0.3 if stage == "size" else 0.5, options)
+    strategy.optimize(lambda logs: errors(logs).mean())
+    for logs in (start, strategy.result.xfavorite):
+        print((errors(logs) * [task.data.unit for task, _, _ in cases]).round(4))
+    for symbol in symbols.split():
+        print(symbol, *(f"{value:.2g}" for value in defaults.KINDS[symbol][2:]))
+    print({name: round(float(value), 3) for name, value in defaults.RULE.items()}, flush=True)
 
 
 if __name__ == "__main__":
-    family, *names = sys.argv[1:]
     near, found = training._nearest, {}
     training._nearest = lambda data, *rest: (
         found[data] if data in found else found.setdefault(data, near(data, *rest))
     )
-    symbols = [s for s in defaults.KINDS if (s in NEIGHBOURS) == (family == "neighbours")]
-    knobs = [(s, setting) for s in symbols for setting in ("rate", "penalty", "shrinkage")]
-    if family == "factors":
-        knobs = [(None, name) for name in defaults.RULE] + knobs
-    cases = list(trials(names or ["bundled", "movietweetings", "ml-1m"]))
-    search(FAMILIES[family], cases, knobs, (2, 2, 1.4))
+    search(sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 300)

@@ -16,6 +16,8 @@ def as_frame(table: Any, *required: str) -> pl.DataFrame:
         table = table.collect()
     if not (isinstance(table, dict) or hasattr(table, "columns")):
         raise TypeError(f"expected a frame of {', '.join(required)}, not {type(table).__name__}")
+    if isinstance(table, dict) and "rating" in table:  # [5, 4.5] mixes types, and that is fine
+        table = table | {"rating": pl.Series(table["rating"], strict=False)}
     frame = table if isinstance(table, pl.DataFrame) else pl.DataFrame(table)
     if missing := [name for name in required if name not in frame.columns]:
         raise ValueError(f"no column {missing[0]!r} among {frame.columns}")

@@ -226,7 +226,7 @@ def test_two_threads_agree_with_one(bundled):
 
 @pytest.mark.slow
 def test_compact_day_factors_stand_in_for_stored_ones(bundled, monkeypatch, caplog):
-    split = bundled.prize_split()
+    split = bundled.prize_split().train.prize_split()
     stored = bkit.svdpp3(20).fit(split)
     monkeypatch.setattr(layout, "STORED_LIMIT", 0)
     with caplog.at_level(logging.WARNING):

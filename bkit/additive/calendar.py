@@ -1,4 +1,4 @@
-"""From a user and a date to what the temporal terms need: dev_u(t), Bin(t), the day, its frequency."""
+"""From a user and a date to dev_u(t), Bin(t), the user-day and its frequency."""
 
 from __future__ import annotations
 

@@ -15,18 +15,18 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "b_u": Kind("user_bias", "user", 0.04, 0.0025, 2),
-    "alpha_u": Kind("user_drift", "user", 0.00025, 0.2, 20),
-    "b_ut": Kind("user_day", "day", 0.005, 0.05, 10),
-    "b_i": Kind("item_bias", "item", 0.04, 0.02, 1.5),
-    "b_it": Kind("item_bin", "item", 0.002, 0.5, 2),
+    "b_u": Kind("user_bias", "user", 0.035, 0.004, 2.5),
+    "alpha_u": Kind("user_drift", "user", 0.0007, 0.25, 20),
+    "b_ut": Kind("user_day", "day", 0.006, 0.08, 10),
+    "b_i": Kind("item_bias", "item", 0.025, 0.01, 1.7),
+    "b_it": Kind("item_bin", "item", 0.002, 0.8, 1),
     "b_if": Kind("frequency", "item", 0.002, 0.2, 2),
-    "q": Kind("item_factors", "item", 0.08, 0.05, 2),
-    "p": Kind("user_factors", "user", 0.04, 0.05, 2),
-    "a": Kind("factor_drift", "user", 0.00075, 0.2, 5),
-    "p_ut": Kind("factor_day", "day", 0.0013, 0.05, 1),
-    "y": Kind("implicit", "item", 0.02, 0.0025, 16),
-    "x": Kind("asymmetric", "item", 0.08, 0.0013, 16),
+    "q": Kind("item_factors", "item", 0.08, 0.025, 3.5),
+    "p": Kind("user_factors", "user", 0.03, 0.06, 1.2),
+    "a": Kind("factor_drift", "user", 0.002, 0.25, 3),
+    "p_ut": Kind("factor_day", "day", 0.012, 0.15, 2),
+    "y": Kind("implicit", "item", 0.022, 0.003, 8),
+    "x": Kind("asymmetric", "item", 0.06, 0.0015, 16),
     "w": Kind("neighbour_rating", "item", 0.005, 0.05, 1),
     "c": Kind("neighbour_implicit", "item", 0.002, 0.05, 1),
     "d": Kind("neighbour_decay", "item", 0.0005, 0.05, 1),
@@ -40,7 +40,7 @@ RULE = {
     "spread_tenfold": 0.7,
     "rate_tenfold": 0.8,
     "penalty_tenfold": 0.7,
-    "shrinkage_tenfold": 0.71,
+    "shrinkage_tenfold": 1,
 }
 
 

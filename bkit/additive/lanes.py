@@ -1,17 +1,19 @@
 """Sixteen float32 factors as one number, so that a plain loop uses whole vector registers.
 
 numba's own vectoriser pays off only from 64 factors, and gives up on a loop that updates several
-arrays. LLVM maps this type to whatever registers the processor has.
+arrays. LLVM maps this type to whatever registers the processor has. numba's cache does not watch
+this file: after an edit, delete the __pycache__ folders.
 """
 
 import operator
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba import extending, types
+from numba.extending import models, overload, register_model
 from numba.np.arrayobj import populate_array
 
+intrinsic: Any = extending.intrinsic  # callers do not pass its first argument
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 

@@ -11,6 +11,7 @@ import polars as pl
 
 from bkit import parallel
 from bkit.additive import layout, sgd
+from bkit.additive.arguments import Desk, Past, Steps, Symbols, Visits
 from bkit.additive.calendar import Calendar, Moments
 from bkit.additive.defaults import KINDS
 from bkit.arrays import Floats, Ints, group, offsets
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
 
 NONE = SimpleNamespace(floats=np.empty(0, np.float32), ints=np.empty(0, np.int32))
 TIMELESS = Moments(NONE.ints, NONE.floats, NONE.ints, NONE.ints, NONE.ints)
-_STILL = sgd.Symbols(*np.zeros(len(KINDS), np.float32))
-PREDICT = sgd.Steps(_STILL, _STILL, _STILL, False, False)
+_STILL = Symbols(*np.zeros(len(KINDS), np.float32))
+PREDICT = Steps(_STILL, _STILL, _STILL, False, False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +52,11 @@ class Additive(Learnt):
         bins, levels = self.values["b_it"].shape[1], self.values["b_if"].shape[1]
         return self.calendar.moments(rows, bins, self.model.option("base", 2), levels)
 
-    def visits(self, rows: Rows, r: Floats, start: Ints, order: Ints) -> sgd.Visits:
-        return sgd.Visits(start, order, rows.u, rows.i, rows.t, r, *self.moments(rows))
+    def visits(self, rows: Rows, r: Floats, start: Ints, order: Ints) -> Visits:
+        return Visits(start, order, rows.u, rows.i, rows.t, r, *self.moments(rows))
 
     @lazy
-    def past(self) -> sgd.Past:
+    def past(self) -> Past:
         data, day, day_start, per_day = self.data, NONE.ints, offsets(NONE.ints), NONE.floats
         if self.calendar:
             per_day = 1 / np.maximum(self.calendar.support, 1, dtype=np.float32)
@@ -64,13 +65,13 @@ class Additive(Learnt):
             day, day_start = moments.day[moments.place], self.calendar.start
         per_user = 1 / np.maximum(data.user_support, 1, dtype=np.float32)
         per_item = 1 / np.maximum(data.item_support, 1, dtype=np.float32)
-        return sgd.Past(data.start, data.i, data.t, self.res, day, data.pair_start, data.pairs.i,
+        return Past(data.start, data.i, data.t, self.res, day, data.pair_start, data.pairs.i,
                         day_start, per_day, per_user, per_item, self.nearest)  # fmt: skip
 
-    def sweep(self, users: Ints, visits: sgd.Visits, steps: sgd.Steps, threads: int,
+    def sweep(self, users: Ints, visits: Visits, steps: Steps, threads: int,
               share: Floats = NONE.floats) -> float:  # fmt: skip
         """Run the kernel over `users`, a piece at a time."""
-        past, m, f = self.past, sgd.Symbols(**self.values), layout.width(self.model)
+        past, m, f = self.past, Symbols(**self.values), layout.width(self.model)
         films = bool(m.w.size or m.x.size or share.size)
         time = self.calendar is not None
         sweep = sgd.kernel(films or not self.plain, time, films)
@@ -78,9 +79,16 @@ class Additive(Learnt):
         days = int(np.diff(past.day_start).max(initial=0))
 
         def work(low: int, high: int) -> float:
-            desk = sgd.Desk(layout.zeros((5, f)), layout.zeros((days, f)), np.zeros(n, np.uint8),
-                            np.zeros(n, np.float32), np.zeros(n, np.int32),
-                            *np.empty((2, n + 1), np.uint32), share)  # fmt: skip
+            desk = Desk(
+                vectors=layout.zeros((5, f)),
+                days=layout.zeros((days, f)),
+                kind=np.zeros(n, np.uint8),
+                res=np.zeros(n, np.float32),
+                t=np.zeros(n, np.int32),
+                slots=np.empty(n + 1, np.uint32),
+                films=np.empty(n + 1, np.uint32),
+                share=share,
+            )
             return sweep(users[low:high], visits, past, m, self.compact, steps, desk)
 
         seen, rows = self.data.user_support[users], np.diff(visits.start)[users]

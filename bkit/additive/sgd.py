@@ -4,100 +4,26 @@ Every parameter x moves by x += gamma * (e * d(prediction)/dx - (lam + kappa / n
 the error and n counts the ratings of the user, item or day that x belongs to.
 """
 
-from functools import cache
-from typing import Any, NamedTuple
+from functools import cache, partial
+from typing import Any
 
 import numba
 import numpy as np
 
+from bkit.additive.arguments import Desk, Past, Steps, Symbols, Visits
 from bkit.additive.lanes import lanes, total, zero
 from bkit.arrays import OPTIONS, Floats, Ints
 
 f32 = np.float32
-index = np.uint32  # numba checks a signed index for wrap-around at every use
+index: Any = np.uint32  # numba checks a signed index for wrap-around at every use
 ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
 Z, Y, X, Y0, X0 = range(5)  # the rows of Desk.vectors
 PAIR, RATED = 1, 2  # how a film belongs to N(u)
 NEARNESS = np.append(np.exp(-0.5 * np.arange(40)), 0).astype(f32)  # exp(-|t - t_uj| / 2)
 
 # Nothing below allocates, so numba's reference counting is switched off.
-compiled = numba.njit(cache=True, _nrt=False, **OPTIONS)
-inlined = numba.njit(_nrt=False, forceinline=True, no_cpython_wrapper=True, **OPTIONS)
-
-
-class Symbols(NamedTuple):
-    """One entry per kind of parameter: its array (empty if the model lacks it), or a setting."""
-
-    b_u: Any
-    alpha_u: Any
-    b_ut: Any
-    b_i: Any
-    b_it: Any
-    b_if: Any
-    q: Any
-    p: Any
-    a: Any
-    p_ut: Any
-    y: Any
-    x: Any
-    w: Any
-    c: Any
-    d: Any
-    height: Any  # the sigmoid's lambda
-
-
-class Past(NamedTuple):
-    """What is known of each user, and never learnt."""
-
-    start: Ints  # R(u) is start[u] .. start[u + 1] - 1 in j, t, res, day and compact
-    j: Ints
-    t: Ints
-    res: Floats  # r_uj - b_uj
-    day: Ints
-    pair_start: Ints  # the rest of N(u)
-    pair_j: Ints
-    day_start: Ints  # a user's days are day_start[u] .. day_start[u + 1] - 1
-    per_day: Floats  # 1 / n
-    per_user: Floats
-    per_item: Floats
-    nearest: Ints  # each film's k neighbours; empty for all
-
-
-class Visits(NamedTuple):
-    """Rows to predict. Those of user u are order[start[u]:start[u + 1]]."""
-
-    start: Ints
-    order: Ints
-    u: Ints
-    i: Ints
-    t: Ints
-    r: Floats  # the targets when learning, else filled with the predictions
-    moment: Ints  # each row's place in the next four
-    dev: Floats
-    bin: Ints
-    level: Ints  # of the day's frequency
-    day: Ints  # -1 for a day that training never saw
-
-
-class Desk(NamedTuple):
-    """One thread's scratch space."""
-
-    vectors: Floats
-    days: Floats  # the user's p_ut, when they are kept compactly
-    kind: Ints  # by film: 0, PAIR or RATED
-    res: Floats
-    t: Ints
-    slots: Ints  # the neighbours found: their columns in w, c and d
-    films: Ints
-    share: Floats  # when explaining: each film's part in the prediction
-
-
-class Steps(NamedTuple):
-    gamma: Symbols
-    lam: Symbols
-    kappa: Symbols
-    users: bool  # learn the users' parameters?
-    items: bool
+_njit: Any = partial(numba.njit, _nrt=False, **OPTIONS)
+compiled, inlined = _njit(cache=True), _njit(forceinline=True, no_cpython_wrapper=True)
 
 
 @inlined
@@ -134,7 +60,7 @@ def film_of(past: Past, u: int, k: int) -> int:
 
 
 @inlined
-def find_neighbours(u: int, i: int, n_seen: int, past: Past, desk: Desk) -> int:
+def find_neighbours(u: int, i: int, n_seen: int, past: Past, desk: Desk) -> Any:
     """List N^k(i; u), without i itself, and return its size."""
     found = np.uint64(0)  # unsigned and branch-free: this is the integrated model's hot loop
     if past.nearest.size:
@@ -208,7 +134,10 @@ def step_neighbours(i: int, t: int, found: int, pull_w: Any, pull_c: Any, pull_d
 
 @cache
 def kernel(PLUS: bool, TIME: bool, FILMS: bool) -> Any:
-    """`sweep`, compiled without the branches that a simpler model would only have to step over."""
+    """`sweep`, compiled without the branches that a simpler model would only have to step over.
+
+    PLUS admits more than plain SVD, TIME the temporal terms, FILMS x_j and the neighbourhood.
+    """
 
     @compiled
     def sweep(users: Ints, v: Visits, past: Past, m: Symbols, compact: Floats, steps: Steps,

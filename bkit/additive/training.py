@@ -10,12 +10,14 @@ import numpy as np
 
 from bkit import parallel
 from bkit.additive import layout, sgd
+from bkit.additive.arguments import Steps, Symbols
 from bkit.additive.calendar import Calendar
 from bkit.additive.defaults import KINDS
 from bkit.additive.rule import NONE, Additive
 from bkit.arrays import Floats, Ints
 from bkit.data import Data
 from bkit.learnt import Chain
+from bkit.neighbours.similarity import Similarity, nearest
 from bkit.task import Task
 
 if TYPE_CHECKING:
@@ -84,8 +86,6 @@ def _blank(model: Sum, parent: Chain, host: Additive | None) -> Additive:
 
 
 def _nearest(data: Data, res: Floats, k: int, threads: int) -> Ints:
-    from bkit.neighbours.similarity import Similarity, nearest
-
     index = nearest(data, res, Similarity("pearson", 100), k, threads)[0]
     index[index < 0] = data.n_items - 1  # nobody has rated the stranger
     return index.view(np.uint32)
@@ -101,18 +101,22 @@ def _descend(rule: Additive, targets: Floats, rng: Any, threads: int, items: boo
     visits = rule.visits(data, targets, start, np.arange(len(data), dtype=np.int32))
     sgd.shuffle(start, visits.order, int(rng.integers(2**63)))  # again each epoch gains nothing
     users = np.flatnonzero(np.diff(start)).astype(np.uint32)
-    rates, *penalties = (
-        np.array([settings[name].get(KINDS[s].name, 0) for s in sgd.Symbols._fields], np.float32)
+    gamma, lam, kappa = (
+        np.array([settings[name].get(KINDS[s].name, 0) for s in Symbols._fields], np.float32)
         for name in ("rate", "penalty", "shrinkage")
     )
     epochs, anneal = settings["epochs"], settings["anneal"]
+    limit = 3 * max(np.sqrt(np.einsum("n,n", targets, targets) / len(targets)), 1)
     for epoch in parallel.progress(range(epochs), "training"):
         pace = np.float32(1 - epoch / epochs if anneal is None else anneal**epoch)
-        steps = sgd.Steps(*(sgd.Symbols(*x) for x in (pace * rates, *penalties)), True, items)
+        steps = Steps(Symbols(*pace * gamma), Symbols(*lam), Symbols(*kappa), True, items)
         rng.shuffle(users)
         history.append(np.sqrt(rule.sweep(users, visits, steps, threads) / len(data)))
-        if not history[-1] < 10 * max(np.abs(targets[:1000]).max(), 1):
+        if not history[-1] < limit:
             raise FloatingPointError(_diverged(rule, epoch))
+    learnt = (x for s, x in rule.values.items() if items or KINDS[s].owner in ("user", "day"))
+    if not all(np.isfinite(x.sum()) for x in learnt):  # the very last steps leave no error behind
+        raise FloatingPointError(_diverged(rule, epochs - 1))
     return replace(rule, history=np.array(history))
 
 

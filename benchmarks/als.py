@@ -16,6 +16,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from harness import dataset, race, report
+from threadpoolctl import threadpool_limits
 
 import bkit
 
@@ -99,6 +100,7 @@ def tune(train):
     train, valid = train.random_split(0.1, seed=1)
     for name, library in LIBRARIES.items():
         fit, predict = library(train, valid, 1)
+        threadpool_limits(1, "blas")
 
         @cache
         def run(*settings, fit=fit, predict=predict):
@@ -127,6 +129,7 @@ def main():
     if "--tune" in sys.argv:
         return tune(train)
     fits = {name: library(train, test, THREADS) for name, library in LIBRARIES.items()}
+    threadpool_limits(1, "blas")  # each library runs its own threads over the rows
     for target, settings in TUNED.items():
         runners = {name: partial(fits[name][0], *settings[name]) for name in settings}
         seconds = race(runners)

@@ -145,8 +145,9 @@ def classes() -> dict[str, list[type]]:
         parts = file.relative_to(package).with_suffix("").parts
         if parts[0] not in ("course", "files", "shipped", "custom") and parts[-1].isidentifier():
             module = import_module(".".join(("bkit", *parts)))
-            for kind in vars(module).values():
+            for name, kind in vars(module).items():
                 own = isinstance(kind, type) and kind.__module__ == module.__name__
+                own = own and kind.__name__ == name  # not an alias
                 if own and (is_dataclass(kind) or hasattr(kind, "_fields")):
                     found.setdefault(kind.__name__, []).append(kind)
     return found

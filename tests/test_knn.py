@@ -106,7 +106,10 @@ def test_damping_is_a_share_of_the_typical_total(small):
 def shrunk_products(x, prior=None):
     rated = (~np.isnan(x)).astype(float)
     n = rated @ rated.T
-    prior = n**2 / np.outer(n.diagonal(), n.diagonal()).clip(1) if prior is None else prior
+    if prior is None:
+        with np.errstate(invalid="ignore"):
+            phi = np.corrcoef(np.pad(rated, ((0, 0), (0, 1))))
+        prior = np.nan_to_num(phi).clip(0) ** 2
     return (np.nan_to_num(x) @ np.nan_to_num(x).T + 20 * prior) / (n + 20)
 
 
@@ -208,6 +211,12 @@ def test_an_explanation_names_the_users_other_films(frame, ratings, stage):
     terms = stage.fit(ratings).explain(103, int(own[0]), date(2004, 1, 1))["term"][1:]
     named = {term.split(": ")[1] for term in terms}
     assert named and named <= set(own[1:])
+
+
+def test_the_defaults_help_on_a_small_dense_survey():
+    train, test = bkit.load(made_up(30, 20, 0.9)).random_split(0.2)
+    for stage in (KNN(), JointKNN()):
+        assert BASE.then(stage).fit(train).rmse(test) < BASE.fit(train).rmse(test) - 0.05
 
 
 def test_similar_films(ratings):

@@ -16,8 +16,8 @@ from bkit.neighbours.similarity import Similarity
 from bkit.neighbours.sparse import Lists, Sparse, compact
 from bkit.task import Task
 
-# The shrinkage and the ridge for each kind of weights.
-DEFAULTS = {"residuals": (500, 0), "binary": (0, 0.3), "factors": (0, 1), "slow": (50, 0)}
+# The shrinkage, which is cut to half the number of raters, and the ridge for each kind of weights.
+DEFAULTS = {"residuals": (500.0, 0), "binary": (0, 0.3), "factors": (0, 1), "slow": (50, 0)}
 MOST_NEIGHBOURS = 1000
 SWEEPS, TOLERANCE = 50, 1e-4
 DOUBT = 1.0  # the precision of "the residual is 0", which Slow-kNN weighs against its neighbours
@@ -29,8 +29,9 @@ class JointKNN(Local):
 
     A_jk is the inner product of neighbours j and k, and b_j that of j and i. `weights` says which:
 
-        residuals  (sum_v res_vj res_vk + shrinkage n_jk^2 / (n_j n_k)) / (n_jk + shrinkage),
-                   over their n_jk common raters v, with residuals scaled to variance 1
+        residuals  (sum_v res_vj res_vk + shrinkage phi^2) / (n_jk + shrinkage), over their
+                   n_jk common raters v, with residuals scaled to variance 1; phi is the
+                   correlation of rating j at all with rating k at all, or 0 if that is negative
         binary     Bin-kNN: n_jk / sqrt(n_j n_k), the cosine in the rated/unrated matrix
         factors    Fctr-kNN: the cosine between the item vectors of `source`
         slow       Slow-kNN: the mean of (res_vj - res_vi)(res_vk - res_vi), shrunk towards 1
@@ -68,8 +69,9 @@ class JointKNN(Local):
         spread = np.float32(np.sqrt(np.mean(compared**2, dtype=np.float64)) or 1)
         sparse = Sparse.of(data, compared / spread, self.by)
         shrinkage, ridge = DEFAULTS[self.weights]
+        shrinkage = self.shrinkage or min(shrinkage, len(sparse.rated.sizes) / 2)
         ridge = ridge if self.ridge is None else self.ridge
-        weigher = Joint(self.weights, self.shrinkage or shrinkage, ridge, sparse, vectors)
+        weigher = Joint(self.weights, shrinkage, ridge, sparse, vectors)
         if task and self.weights in ("residuals", "binary") and compact(sparse.size, len(data)):
             weigher = weigher.stored(task.cores)
         return Neighbourhood.of(self, data, residuals, compared, weigher, task)
@@ -111,15 +113,19 @@ class Joint(NamedTuple):
         _local_sums(self.sparse.raters, len(self.sparse.rated.start), items, slow, n, a)
         support = self.sparse.raters.sizes[items].astype(np.float32)
         if not slow:
-            return self._shrunk(n, a, support[..., None] * support[:, None])
+            return self._shrunk(n, a, support[..., None], support[:, None])
         prior = 1 + np.eye(items.shape[1], dtype=np.float32)  # as if residuals were independent
         a = (a + self.shrinkage * prior) / (n + self.shrinkage)
         a[:, -1] = 1
         return a
 
-    def _shrunk(self, n: Floats, xy: Floats, supports: Floats) -> Floats:
-        overlap, beta = n * n / np.maximum(supports, 1), self.shrinkage
-        return np.sqrt(overlap) if self.kind == "binary" else (xy + beta * overlap) / (n + beta)
+    def _shrunk(self, n: Floats, xy: Floats, n_j: Floats, n_k: Floats) -> Floats:
+        if self.kind == "binary":
+            return n / np.sqrt(np.maximum(n_j * n_k, 1))
+        everyone = len(self.sparse.rated.start)  # and one more, so that no item is rated by all
+        spread_j, spread_k = (np.maximum(m * (1 - m / everyone), 1e-3) for m in (n_j, n_k))
+        phi2 = np.maximum(n - n_j / everyone * n_k, 0) ** 2 / spread_j / spread_k
+        return (xy + self.shrinkage * phi2) / (n + self.shrinkage)
 
     def stored(self, threads: int) -> Joint:
         size, support = self.sparse.size, self.sparse.raters.sizes.astype(np.float32)
@@ -128,7 +134,7 @@ class Joint(NamedTuple):
         def work(low: int, high: int) -> None:
             j = every[low:high]
             n, xy, _, _ = np.moveaxis(self.sparse.sums(j), -1, 0)
-            matrix[j] = self._shrunk(n, xy, support[j, None] * support)
+            matrix[j] = self._shrunk(n, xy, support[j, None], support)
 
         parallel.spread(work, self.sparse.blocks(), threads)
         return self._replace(matrix=matrix)

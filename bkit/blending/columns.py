@@ -69,14 +69,9 @@ def mix(predicted: Any, truth: Any, penalty: float | None = None) -> Mix:
     return Mix(weights, intercept, line.penalty, (float(r.min()), float(r.max())))
 
 
-def forward_selection(predicted: Any, truth: Any, penalty: float | None = None) -> list[str]:
-    """Figure 2's order: next comes the column that most lowers the ridge loss on `truth`.
-
-    The default penalty is the one that `mix` chooses for all the columns. Give it to `mix` for the
-    first few as well: cross-validation would be fooled by columns chosen on the same ratings.
-    """
-    checks.number("penalty", penalty, 1e-9, optional=True)
-    penalty = penalty or mix(predicted, truth).penalty
+def forward_selection(predicted: Any, truth: Any, penalty: float = 0.001) -> list[str]:
+    """Figure 2's order: next comes the column that most lowers the ridge loss on `truth`."""
+    checks.number("penalty", penalty, 1e-9)
     r = _values(truth)
     names, x = _matrix(predicted, len(r))
     with serial_blas():

@@ -13,7 +13,7 @@ import polars as pl
 from harness import dataset
 
 import bkit
-from bkit.additive import defaults, training
+from bkit.additive import defaults
 from bkit.fit import on_scale
 from bkit.task import Task
 
@@ -30,6 +30,7 @@ STAGES = {
     "decay": ([TIME + NEAR.using(decay=True)], "d"),
     "size": ([bkit.svd(48), bkit.svdpp3(48)], ""),
 }
+SIZE = [f"{name}_tenfold" for name in ("spread", "rate", "penalty", "shrinkage")]
 
 
 def trial(train, probe, other_pairs):
@@ -61,7 +62,7 @@ def error(model, task, rows, r):
 def search(stage, fits):
     (models, symbols), cases = STAGES[stage], trials(stage)
     kinds, rule = dict(defaults.KINDS), dict(defaults.RULE)
-    rules = {"factors": ["spread"], "size": list(rule)[1:]}.get(stage, [])
+    rules = {"factors": ["spread"], "neighbours": ["prior"], "size": SIZE}.get(stage, [])
 
     def errors(logs):
         factors = iter(np.exp(logs))
@@ -85,8 +86,4 @@ def search(stage, fits):
 
 
 if __name__ == "__main__":
-    near, found = training._nearest, {}
-    training._nearest = lambda data, *rest: (
-        found[data] if data in found else found.setdefault(data, near(data, *rest))
-    )
     search(sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 300)

@@ -42,11 +42,12 @@ EFFECTS = (
 class GlobalEffects(Model):
     """The first `effects` of ten one-variable regressions, each on what the last one left.
 
-        theta = n / (n + alpha) * sum(res * x) / sum(x^2)
+        theta = sum(res * x) / (sum(x^2) + alpha * v)
 
-    for each user or film, with x centred on its n ratings. Two effects are "double centring"
-    and six are "all but the last four". `shrinkage` multiplies every alpha. Undated ratings have
-    no elapsed time, so their four time effects are 0.
+    for each user or film, with x centred on its n ratings and v the mean of x^2 over all ratings.
+    For a typical spread of x that is the paper's slope times n / (n + alpha); it also holds back
+    a slope measured over a few days. Two effects are "double centring" and six are "all but the
+    last four". `shrinkage` multiplies every alpha. Undated ratings get no time effects.
     """
 
     effects: int = 10
@@ -62,7 +63,7 @@ class GlobalEffects(Model):
     def learn(self, task: Task, parent: Chain) -> Learnt:
         data = task.data
         facts = _facts(data, "u", parent.mean) | _facts(data, "i", parent.mean)
-        return Effects(self, facts, (), ()).fitted(parent)
+        return Effects(self, facts, (), (), ()).fitted(parent)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,10 +72,12 @@ class Effects(Learnt):
     facts: dict[str, Floats]  # each user's and film's first day, average and root support
     centres: tuple[Floats, ...]
     thetas: tuple[Floats, ...]
+    ridges: tuple[float, ...]  # alpha * v
 
     def fitted(self, parent: Chain) -> Effects:
         """Fit each effect in turn. A film's effect that is already there is kept."""
         data, left, centres, thetas = parent.data, parent.residuals.copy(), [], []
+        ridges = list(self.ridges)
         for k, effect in enumerate(EFFECTS[: self.model.effects]):
             owner, x = getattr(data, effect.owner), self._variable(effect, data)
             if effect.owner == "i" and self.thetas:
@@ -85,12 +88,15 @@ class Effects(Learnt):
                 centre = _ratio(data.total(effect.owner, x), n) * (effect.variable != "one")
                 x -= centre[owner]
                 spread = data.total(effect.owner, x * x)
-                slope = _ratio(data.total(effect.owner, left * x), spread * (spread > 1e-6 * n))
-                theta = slope * _ratio(n, n + self.model.shrinkage * effect.alpha)
+                if not self.thetas:
+                    alpha = self.model.shrinkage * _alpha(effect, len(data))
+                    ridges.append(float(alpha * spread.sum() / len(data)))
+                bottom = (spread + ridges[k]) * (spread > 1e-6 * n)  # x may not vary at all
+                theta = _ratio(data.total(effect.owner, left * x), bottom)
             left -= theta[owner] * x
             centres.append(centre)
             thetas.append(theta)
-        return replace(self, centres=tuple(centres), thetas=tuple(thetas))
+        return replace(self, centres=tuple(centres), thetas=tuple(thetas), ridges=tuple(ridges))
 
     def _variable(self, effect: Effect, rows: Rows) -> Floats:
         if effect.variable == "one":
@@ -119,6 +125,13 @@ class Effects(Learnt):
         return sum(len(theta) - 1 for theta in self.thetas)
 
 
+def _alpha(effect: Effect, n_ratings: int) -> float:
+    """The first two alphas suit the Prize's 100 million ratings; smaller sets do better with less."""
+    if effect.variable != "one":
+        return effect.alpha
+    return max(3, effect.alpha * min(n_ratings / 1e8, 1) ** 0.25)
+
+
 def _support(data: Data, side: str) -> Ints:
     return data.user_support if side == "u" else data.item_support
 
@@ -131,7 +144,7 @@ def _facts(data: Data, side: str, mean: float) -> dict[str, Floats]:
     owner, n = getattr(data, side), _support(data, side)
     first = np.full(len(n), 2**30, np.int32)
     np.minimum.at(first, owner, data.t)
-    # Shrunk like the first two effects: a rare film's plain average is mostly the rating itself.
+    # Shrunk, since a rare film's plain average is mostly the rating itself.
     alpha = EFFECTS[side == "u"].alpha
     average = _ratio(data.total(side, data.r - np.float32(mean)), n + alpha)
     support = np.sqrt(n, dtype=np.float32)

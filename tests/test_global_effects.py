@@ -18,14 +18,17 @@ def test_the_ten_effects_match_plain_regressions(ratings):
     n_u, n_i = each(u, np.sum), each(i, np.sum)
     mean_u, mean_i = (each(o, lambda own: left[own].sum()) for o in (u, i))
     steps = [
-        (i, one, 25), (u, one, 7), (u, time_u, 550), (u, time_i, 150), (i, time_i, 4000),
+        (i, one, 3), (u, one, 3), (u, time_u, 550), (u, time_i, 150), (i, time_i, 4000),
         (i, time_u, 500), (u, mean_i / (n_i + 25), 90), (u, n_i**0.5, 90),
         (i, mean_u / (n_u + 7), 50), (i, n_u**0.5, 50),
     ]  # fmt: skip
     for k, (owner, variable, alpha) in enumerate(steps, 1):
+        centred = variable - (variable is not one) * each(
+            owner, lambda own, v=variable: v[own].mean()
+        )
         for own in (owner == o for o in set(owner)):
-            x = variable[own] - (variable is not one) * variable[own].mean()
-            left[own] -= own.sum() / (own.sum() + alpha) * (left[own] @ x) / (x @ x) * x
+            x = centred[own]
+            left[own] -= (left[own] @ x) / (x @ x + alpha * np.mean(centred**2)) * x
         fit = bkit.GlobalEffects(k, shrinkage=1).fit(ratings)
         np.testing.assert_allclose(fit.predict(ratings, clip=False), r - left, atol=1e-4)
 

@@ -15,17 +15,17 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "b_u": Kind("user_bias", "user", 0.035, 0.004, 2.5),
-    "alpha_u": Kind("user_drift", "user", 0.0007, 0.25, 20),
-    "b_ut": Kind("user_day", "day", 0.006, 0.08, 10),
-    "b_i": Kind("item_bias", "item", 0.025, 0.01, 1.7),
-    "b_it": Kind("item_bin", "item", 0.002, 0.8, 1),
-    "b_if": Kind("frequency", "item", 0.002, 0.2, 2),
-    "q": Kind("item_factors", "item", 0.08, 0.025, 3.5),
-    "p": Kind("user_factors", "user", 0.03, 0.06, 1.2),
-    "a": Kind("factor_drift", "user", 0.002, 0.25, 3),
-    "p_ut": Kind("factor_day", "day", 0.012, 0.15, 2),
-    "y": Kind("implicit", "item", 0.022, 0.003, 8),
+    "b_u": Kind("user_bias", "user", 0.029, 0.012, 2.2),
+    "alpha_u": Kind("user_drift", "user", 0.00039, 0.12, 20),
+    "b_ut": Kind("user_day", "day", 0.0067, 0.17, 8.6),
+    "b_i": Kind("item_bias", "item", 0.072, 0.039, 2.3),
+    "b_it": Kind("item_bin", "item", 0.0013, 0.6, 1.5),
+    "b_if": Kind("frequency", "item", 0.002, 0.061, 5),
+    "q": Kind("item_factors", "item", 0.1, 0.053, 6.5),
+    "p": Kind("user_factors", "user", 0.063, 0.045, 1.2),
+    "a": Kind("factor_drift", "user", 0.0057, 0.42, 6.4),
+    "p_ut": Kind("factor_day", "day", 0.01, 0.064, 1.5),
+    "y": Kind("implicit", "item", 0.014, 0.0047, 4.8),
     "x": Kind("asymmetric", "item", 0.06, 0.0015, 16),
     "w": Kind("neighbour_rating", "item", 0.005, 0.05, 1),
     "c": Kind("neighbour_implicit", "item", 0.002, 0.05, 1),
@@ -35,9 +35,11 @@ KINDS = {
 TEMPORAL = {"alpha_u", "b_ut", "b_it", "b_if", "a", "p_ut", "d"}
 EPOCHS = 20
 RULE = {
-    "spread": 0.15,  # the length of a film's random starting vector
+    "spread": 0.18,  # the length of a film's random starting vector
+    "prior": 0.7,  # the share of the best multiple of similarity that w_ij starts from
     # Each tenfold of ratings beyond 100,000 multiplies the settings by these.
     "spread_tenfold": 0.7,
+    "prior_tenfold": 0.7,
     "rate_tenfold": 0.8,
     "penalty_tenfold": 0.7,
     "shrinkage_tenfold": 1,

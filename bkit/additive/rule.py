@@ -119,18 +119,19 @@ class Additive(Learnt):
             by_film["rated"] = {"x", "y"}
         single = [s for s in symbols if s != "q" and not any(s in g for g in by_film.values())]
         shares = [
-            Share(KINDS[s].name.replace("_", " "), float(self._only({s}).added(row, 1)[0]))
+            Share(KINDS[s].name.replace("_", " "), float(self.only({s}).added(row, 1)[0]))
             for s in single
         ]
         for term, kinds in by_film.items():
             if kinds.intersection(symbols):
                 share = np.zeros(self.data.n_items, np.float32)
-                self._only(kinds).added(row, 1, share)
+                self.only(kinds).added(row, 1, share)
                 films = np.argsort(-np.abs(share), kind="stable")[: np.count_nonzero(share)]
                 shares += [Share(term, float(share[j]), int(j)) for j in films]
         return shares
 
-    def _only(self, symbols: set[str]) -> Additive:
+    def only(self, symbols: set[str]) -> Additive:
+        """The same rule without the other kinds of parameter."""
         values = {s: x if s in symbols or s == "q" else x[:0] for s, x in self.values.items()}
         rule = replace(
             self, values=values, compact=self.compact[: None if "p_ut" in symbols else 0]

@@ -7,6 +7,9 @@ from typing import ClassVar, Literal
 
 from bkit import checks
 from bkit.additive.sums import Term
+from bkit.neighbours.similarity import Similarity, check_similarity
+
+LIKENESS = Similarity("cosine", power=2)
 
 
 @dataclass(frozen=True, repr=False)
@@ -148,20 +151,28 @@ class GlobalNgbr(Term):
 
         |R^k|^-1/2 sum_R^k (r_uj - b_uj) w_ij + |N^k|^-1/2 sum_N^k c_ij
 
-    R^k and N^k keep the user's films that are among the `k` most like i, by shrunk Pearson
-    correlation; None keeps all. i is never among them. `decay` adds
+    R^k and N^k keep the user's films that are among the `k` most like i; None keeps all. i is
+    never among them. `decay` adds
     sum_R^k exp(-|t - t_uj| / 2) d_ij. `sigmoid` drops the two normalisers and passes the sum S
     through lambda (1 / (1 + exp(-S)) - 1/2), with lambda learnt.
+
+    Most pairs of films share too few raters to teach a weight, so w_ij starts at `prior` times the
+    multiple of their `similarity` that best fits the ratings. The papers have
+    `similarity=Similarity("pearson"), prior=0`.
     """
 
     k: int | None = None
     decay: bool = False
     sigmoid: bool = False
+    similarity: Similarity = LIKENESS
+    prior: float | None = None
     place: ClassVar[int] = 5
 
     def __post_init__(self) -> None:
         checks.integer("k", self.k, optional=True)
         checks.flags(decay=self.decay, sigmoid=self.sigmoid)
+        checks.number("prior", self.prior, optional=True)
+        check_similarity(self.similarity, "item")
 
     @property
     def symbols(self) -> dict[str, bool]:

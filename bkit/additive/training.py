@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bkit import parallel
-from bkit.additive import layout, sgd
+from bkit.additive import defaults, layout, sgd
 from bkit.additive.arguments import Steps, Symbols
 from bkit.additive.calendar import Calendar
 from bkit.additive.defaults import KINDS
 from bkit.additive.rule import NONE, Additive
-from bkit.arrays import Floats, Ints
+from bkit.arrays import Floats
 from bkit.data import Data
 from bkit.learnt import Chain
-from bkit.neighbours.similarity import Similarity, nearest
+from bkit.neighbours.similarity import nearest
 from bkit.task import Task
 
 if TYPE_CHECKING:
@@ -38,8 +38,8 @@ def train(model: Sum, task: Task, parent: Chain) -> Additive:
     if len(q):
         q[data.item_support == 0] = 0  # nothing will ever be learnt about these
     rule.values["height"][:] = 4  # so that the sigmoid starts with slope 1
-    if "w" in model.symbols and (k := layout.neighbours(model, data)):
-        rule = replace(rule, nearest=_nearest(data, rule.res, k, task.cores))
+    if "w" in model.symbols:
+        rule = _with_neighbours(rule, parent.residuals, task.cores)
     if len(rule.compact) and model.option("compact") is None:
         logging.getLogger("bkit").warning("%r keeps its per-day factors in compact form", model)
     return _descend(rule, parent.residuals, rng, task.threads or 1, items=True)
@@ -85,10 +85,30 @@ def _blank(model: Sum, parent: Chain, host: Additive | None) -> Additive:
     return Additive(model, settings, data, calendar, values, compact, res, b_j, nearest)
 
 
-def _nearest(data: Data, res: Floats, k: int, threads: int) -> Ints:
-    index = nearest(data, res, Similarity("pearson", 100), k, threads)[0]
-    index[index < 0] = data.n_items - 1  # nobody has rated the stranger
-    return index.view(np.uint32)
+def _with_neighbours(rule: Additive, targets: Floats, threads: int) -> Additive:
+    """Choose each film's neighbours, and start w_ij in proportion to their similarity."""
+    model, data, w = rule.model, rule.data, rule.values["w"]
+    similarity = model.option("similarity")
+    prior = model.option("prior", defaults.scaled("prior", defaults.RULE["prior"], len(data)))
+    if k := layout.neighbours(model, data):
+        index, w[:] = nearest(data, rule.res, similarity, k, threads)
+        index[index < 0] = data.n_items - 1  # nobody has rated the stranger
+        rule = replace(rule, nearest=index.view(np.uint32))
+    elif prior:
+        table = similarity.of(data, rule.res)
+
+        def fill(low: int, high: int) -> None:
+            w[low:high] = table.rows(np.arange(low, high)).clip(0)
+
+        parallel.spread(fill, table.sparse.blocks(), threads)
+    if prior and (largest := w.max()):
+        w *= 0.01 / largest  # small enough for the sigmoid to be a straight line
+        term = rule.only({"w", "c", "height"}).added(data, threads)
+        b_u, b_i = fixed_biases(data, targets)
+        left = targets - b_u[data.u] - b_i[data.i]
+        prior *= max((term * left).sum(dtype=float), 0) / (np.square(term).sum(dtype=float) or 1)
+    w *= prior
+    return rule
 
 
 def _descend(rule: Additive, targets: Floats, rng: Any, threads: int, items: bool) -> Additive:

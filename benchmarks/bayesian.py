@@ -132,9 +132,14 @@ def main():
 
     if args.blend:
         solution = bkit.solution()
+        later = {"bayesian": bkit.bayesian()}
+        smoothed = {
+            "kNN on it": bkit.bayesian().then(bkit.JointKNN(30, bkit.Similarity("support")))
+        }
         blends = {
             "the 107": bkit.blend(solution),
-            "the 107 and bayesian": bkit.blend({**solution, "bayesian": bkit.bayesian()}),
+            "the 107 and bayesian": bkit.blend(solution | later),
+            "the 107, bayesian and kNN on it": bkit.blend(solution | later | smoothed),
         }
         scores = dict(bkit.compare({**solution, **blends}, trial)["model", "rmse"].iter_rows())
         best = min(solution, key=scores.get)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -128,13 +130,12 @@ def test_columns_give_what_the_model_gives(split):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_probe_rating_never_sets_the_weights_that_predict_it(split, kind):
     model = bkit.blend(PAIR, kind).then(bkit.GlobalEffects(0))
-    frame = split.ratings.frame
-    frame[int(np.flatnonzero(split.part == 1)[0]), "rating"] = 1 if split.probe.r[0] > 3 else 5
-    before, after = (
-        bkit.probe_predictions({"m": model}, s)["m"].to_numpy()
-        for s in (split, bkit.Split(bkit.load(frame), split.part))
-    )
-    assert abs(before[0] - after[0]) < 1e-4 < 0.01 < np.abs(before - after).max()
+    task = Task.of(split).rehearsal
+    r = task.probe.r.copy()
+    r[0] += 3
+    changed = replace(task, given_probe=task.probe._replace(r=r))
+    before, after = (t.train(model).predict(task.probe.rows) for t in (task, changed))
+    assert before[0] == after[0] and np.abs(before - after).max() > 0.01
 
 
 def test_a_parent_goes_to_every_member():

@@ -17,7 +17,7 @@ from bkit.task import Request
 
 _PACKAGE = Path(__file__).parent
 # Read at import: what is on disk later may not be the code that is running.
-_SOURCE = digest(
+CODE = digest(
     *(
         path.read_text(encoding="utf-8")
         for path in sorted(_PACKAGE.rglob("*.py"), key=Path.as_posix)
@@ -43,7 +43,7 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def key(request: Request) -> str:
-    return digest(_SOURCE, request.model, request.task.digest, request.rows.digest)
+    return digest(CODE, request.model, request.task.digest, request.rows.digest)
 
 
 def _path(request: Request) -> Path:

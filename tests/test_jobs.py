@@ -165,6 +165,6 @@ def test_a_cluster_fits_stages_and_refuses_other_code(cluster, split, monkeypatc
     model = bkit.GlobalEffects(2).then(bkit.GlobalEffects(6))
     found = bkit.compare([model], split)["rmse"][0]
     assert found == pytest.approx(model.fit(split).rmse(split.hidden))
-    monkeypatch.setattr(cache, "_SOURCE", "edited")
+    monkeypatch.setattr(cache, "CODE", "edited")
     with pytest.raises(RuntimeError, match="another version"):
         bkit.compare([model], split)

@@ -61,7 +61,7 @@ def test_the_cache_serves_only_the_very_same_job(trained, split, frame, monkeypa
     bkit.compare([model], bkit.Split(bkit.load(edited), split.part))
     for change in ({"seed": 1}, {"threads": 2}, {"pairs": False}):
         bkit.compare([model], split, **change)
-    monkeypatch.setattr(cache, "_SOURCE", "edited code")
+    monkeypatch.setattr(cache, "CODE", "edited code")
     bkit.compare([model], split)
     model.fit(split)
     assert len(trained) == 8

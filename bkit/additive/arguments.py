@@ -64,11 +64,12 @@ class Desk(NamedTuple):
 
     vectors: Floats
     days: Floats  # the user's p_ut, when they are kept compactly
-    kind: Ints  # by film: 0, PAIR or RATED
-    res: Floats
+    mark: Floats  # by film: what the user at hand made of it, and when
     t: Ints
-    slots: Ints  # the neighbours found: their columns in w, c and d
-    films: Ints
+    films: Ints  # by neighbour of the film at hand
+    marks: Floats
+    w: Floats
+    c: Floats
     share: Floats  # when explaining: each film's part in the prediction
 
 

@@ -26,28 +26,29 @@ KINDS = {
     "a": Kind("factor_drift", "user", 0.0057, 0.42, 6.4),
     "p_ut": Kind("factor_day", "day", 0.01, 0.064, 1.5),
     "y": Kind("implicit", "item", 0.014, 0.0047, 4.8),
-    "x": Kind("asymmetric", "item", 0.06, 0.0015, 16),
-    "w": Kind("neighbour_rating", "item", 0.005, 0.05, 1),
-    "c": Kind("neighbour_implicit", "item", 0.002, 0.05, 1),
+    "x": Kind("asymmetric", "item", 0.081, 0.00036, 7.4),
+    "w": Kind("neighbour_rating", "item", 0.01, 0.004, 0.1),
+    "c": Kind("neighbour_implicit", "item", 0.006, 0.004, 1),
     "d": Kind("neighbour_decay", "item", 0.0005, 0.05, 1),
     "height": Kind("sigmoid_height", "model", 0.001, 0.001, 0),
 }
 TEMPORAL = {"alpha_u", "b_ut", "b_it", "b_if", "a", "p_ut", "d"}
 EPOCHS = 20
+COMPACT = 0.35  # of p_ut's rate: a_uj q_j goes on growing with q_j, as a stored vector does not
 RULE = {
     "spread": 0.18,  # the length of a film's random starting vector
-    "prior": 0.7,  # the share of the best multiple of similarity that w_ij starts from
-    # Each tenfold of ratings beyond 100,000 multiplies the settings by these.
-    "spread_tenfold": 0.7,
-    "prior_tenfold": 0.7,
-    "rate_tenfold": 0.8,
-    "penalty_tenfold": 0.7,
-    "shrinkage_tenfold": 1,
+    "prior": 0.6,  # the share of the best multiple of similarity that w_ij starts from
+    # The settings at a million ratings, as shares of those at 100,000.
+    "spread_tenfold": 0.57,
+    "rate_tenfold": 0.41,
+    "penalty_tenfold": 0.46,
+    "shrinkage_tenfold": 0.92,
 }
 
 
 def scaled(setting: str, value: float, n_ratings: int) -> float:
-    return value * RULE[f"{setting}_tenfold"] ** max(math.log10(n_ratings) - 5, 0)
+    """Interpolate between the two sizes that were tuned, and go no further."""
+    return value * RULE[f"{setting}_tenfold"] ** min(max(math.log10(n_ratings) - 5, 0), 1)
 
 
 def default(setting: str, symbol: str, n_ratings: int, epochs: int) -> float:

@@ -10,6 +10,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
+from numba.core import cgutils
 from numba.extending import models, overload, register_model
 from numba.np.arrayobj import populate_array
 
@@ -93,3 +94,19 @@ def total(_: Any, x: Any) -> Any:
         return builder.call(add, [ir.FloatType()(-0.0), args[0]], fastmath=["reassoc"])
 
     return types.float32(x), generate
+
+
+@intrinsic
+def fetch(_: Any, row: Any) -> Any:
+    """Start bringing a row of 4-byte numbers into the cache, without waiting for it."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array, flag = context.make_array(row)(context, builder, args[0]), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+        prefetch = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        size = array.nitems
+        with cgutils.for_range_slice(builder, size.type(0), size, size.type(LANES)) as (k, _):
+            line = builder.bitcast(builder.gep(array.data, [k]), cgutils.voidptr_t)
+            builder.call(prefetch, [line, flag(0), flag(3), flag(1)])  # to read, to keep, data
+
+    return types.void(row), generate

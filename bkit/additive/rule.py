@@ -82,11 +82,12 @@ class Additive(Learnt):
             desk = Desk(
                 vectors=layout.zeros((5, f)),
                 days=layout.zeros((days, f)),
-                kind=np.zeros(n, np.uint8),
-                res=np.zeros(n, np.float32),
+                mark=np.full(n, sgd.UNSEEN),
                 t=np.zeros(n, np.int32),
-                slots=np.empty(n + 1, np.uint32),
-                films=np.empty(n + 1, np.uint32),
+                films=np.empty(n, np.uint32),
+                marks=layout.zeros((n,)),
+                w=layout.zeros((n,)),
+                c=layout.zeros((n,)),
                 share=share,
             )
             return sweep(users[low:high], visits, past, m, self.compact, steps, desk)
@@ -133,10 +134,10 @@ class Additive(Learnt):
     def only(self, symbols: set[str]) -> Additive:
         """The same rule without the other kinds of parameter."""
         values = {s: x if s in symbols or s == "q" else x[:0] for s, x in self.values.items()}
-        rule = replace(
-            self, values=values, compact=self.compact[: None if "p_ut" in symbols else 0]
-        )
-        vars(rule)["past"] = self.past  # too slow to derive again for each part
+        compact = self.compact if "p_ut" in symbols else self.compact[:0]
+        nearest = self.nearest if "w" in symbols else self.nearest[:0]
+        rule = replace(self, values=values, compact=compact, nearest=nearest)
+        vars(rule)["past"] = self.past._replace(nearest=nearest)  # too slow to derive again
         return rule
 
     def fold_in(self, guest: Chain) -> Learnt:

@@ -11,14 +11,14 @@ import numba
 import numpy as np
 
 from bkit.additive.arguments import Desk, Past, Steps, Symbols, Visits
-from bkit.additive.lanes import lanes, total, zero
+from bkit.additive.lanes import fetch, lanes, total, zero
 from bkit.arrays import OPTIONS, Floats, Ints
 
 f32 = np.float32
 index: Any = np.uint32  # numba checks a signed index for wrap-around at every use
 ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
 Z, Y, X, Y0, X0 = range(5)  # the rows of Desk.vectors
-PAIR, RATED = 1, 2  # how a film belongs to N(u)
+PAIR, UNSEEN = f32(1e30), f32(-1e30)  # a film's mark, if it is not r_uj - b_uj
 NEARNESS = np.append(np.exp(-0.5 * np.arange(40)), 0).astype(f32)  # exp(-|t - t_uj| / 2)
 
 # Nothing below allocates, so numba's reference counting is switched off.
@@ -60,76 +60,81 @@ def film_of(past: Past, u: int, k: int) -> int:
 
 
 @inlined
-def find_neighbours(u: int, i: int, n_seen: int, past: Past, desk: Desk) -> Any:
-    """List N^k(i; u), without i itself, and return its size."""
-    found = np.uint64(0)  # unsigned and branch-free: this is the integrated model's hot loop
+def residual(mark: Any) -> Any:
+    return mark if abs(mark) < PAIR else ZERO
+
+
+@inlined
+def line_up(u: int, i: int, n_seen: int, past: Past, m: Symbols, desk: Desk) -> tuple[Any, ...]:
+    """Candidate neighbours j, with their marks, w_ij and c_ij in rows that a loop can stream."""
     if past.nearest.size:
-        nearest = past.nearest[i]
-        for slot in range(np.uint64(len(nearest))):
-            desk.slots[found] = slot
-            found += np.uint64(desk.kind[nearest[slot]] != 0)
-        for k in range(found):
-            desk.films[k] = nearest[desk.slots[k]]
+        films, w, c = past.nearest[i], m.w[i], m.c[i]
     else:
+        films, w, c = desk.films[:n_seen], desk.w[:n_seen], desk.c[:n_seen]
         for k in range(n_seen):
             j = film_of(past, u, k)
-            desk.slots[found] = desk.films[found] = j
-            found += np.uint64(j != i)
-    return np.int64(found)
+            films[k], w[k], c[k] = j, m.w[i, j], m.c[i, j]
+    own, desk.mark[i] = desk.mark[i], UNSEEN  # a rating is never its own neighbour
+    for k in range(len(films)):
+        desk.marks[k] = desk.mark[films[k]]
+    desk.mark[i] = own
+    return films, desk.marks, w, c
 
 
 @inlined
-def nearness(t: int, j: int, desk: Desk) -> Any:
-    return NEARNESS[min(abs(t - desk.t[j]), len(NEARNESS) - 1)] * f32(desk.kind[j] == RATED)
+def nearness(t: int, t_uj: int, mark: Any) -> Any:
+    return NEARNESS[min(abs(t - t_uj), len(NEARNESS) - 1)] if abs(mark) < PAIR else ZERO
 
 
 @inlined
-def neighbourhood(i: int, t: int, found: int, m: Symbols, desk: Desk) -> tuple[Any, ...]:
+def neighbourhood(i: int, t: int, line: Any, past: Past, m: Symbols, desk: Desk) -> tuple[Any, ...]:
     """Section 2.2's sums, then the slopes that w, c, d and the sigmoid's height learn along."""
-    w, c = m.w[i], m.c[i]
-    sum_w, sum_c, sum_d, squares, rated = ZERO, ZERO, ZERO, ZERO, 0
-    for k in range(found):
-        j, slot = desk.films[k], desk.slots[k]
-        sum_w += desk.res[j] * w[slot]
-        sum_c += c[slot]
-        rated += desk.kind[j] == RATED
-    if m.d.size:
-        for k in range(found):
-            near = nearness(t, desk.films[k], desk)
-            sum_d += near * m.d[i, desk.slots[k]]
-            squares += near * near
-    by_r, by_n, sigma, slope = root(rated), root(found), ZERO, ONE
-    value = by_r * sum_w + by_n * sum_c
-    weight_r, weight_n = by_r, by_n
+    films, marks, w, c = line
+    sum_w = sum_c = sum_d = squares = rated = seen = ZERO
+    for k in range(len(films)):
+        mark, in_n = marks[k], f32(marks[k] != UNSEEN)
+        sum_w += residual(mark) * w[k]
+        sum_c += in_n * c[k]
+        rated += f32(abs(mark) < PAIR)
+        seen += in_n
+    by_r, by_n, sigma, slope = root(rated), root(seen), ZERO, ONE
+    value, weight_r, weight_n = by_r * sum_w + by_n * sum_c, by_r, by_n
     if m.height.size:
         sigma = ONE / (ONE + np.exp(-sum_w - sum_c)) - HALF
         value, slope = m.height[0] * sigma, m.height[0] * (HALF + sigma) * (HALF - sigma)
         weight_r = weight_n = value / (sum_w + sum_c) if sum_w + sum_c else ZERO
-    if desk.share.size:
-        for k in range(found):
-            j, slot = desk.films[k], desk.slots[k]
-            desk.share[j] += weight_r * desk.res[j] * w[slot] + weight_n * c[slot]
-            desk.share[j] += nearness(t, j, desk) * m.d[i, slot] if m.d.size else ZERO
+    for k in range(len(films) if m.d.size or desk.share.size else 0):
+        j, near = films[k], nearness(t, desk.t[films[k]], marks[k])
+        decayed = near * m.d[i, k if past.nearest.size else j] if m.d.size and near else ZERO
+        sum_d, squares = sum_d + decayed, squares + near * near
+        if desk.share.size and marks[k] != UNSEEN:
+            desk.share[j] += weight_r * residual(marks[k]) * w[k] + weight_n * c[k] + decayed
     # The report leaves the sigmoid's and d's sums unnormalised. Their steps are normalised all
     # the same, or one long session would throw them far off.
     return value + sum_d, slope * by_r, slope * by_n, root(squares), sigma
 
 
 @inlined
-def step_neighbours(i: int, t: int, found: int, pull_w: Any, pull_c: Any, pull_d: Any, per_i: Any,
-                    m: Symbols, steps: Steps, desk: Desk) -> None:  # fmt: skip
-    g, lam, kappa = steps.gamma, steps.lam, steps.kappa
+def step_neighbours(i: int, t: int, e: Any, line: Any, slopes: Any, past: Past, m: Symbols,
+                    steps: Steps, desk: Desk) -> None:  # fmt: skip
+    (films, marks, w, c), (_, along_w, along_c, along_d, sigma) = line, slopes
+    g, lam, kappa, per_i = steps.gamma, steps.lam, steps.kappa, past.per_item[i]
     keep_w, keep_c = kept(g.w, lam.w, kappa.w, per_i), kept(g.c, lam.c, kappa.c, per_i)
-    for k in range(found):
-        j, slot = desk.films[k], desk.slots[k]
-        if desk.kind[j] == RATED:
-            m.w[i, slot] = keep_w * m.w[i, slot] + g.w * pull_w * desk.res[j]
-        m.c[i, slot] = keep_c * m.c[i, slot] + g.c * pull_c
+    pull_w, pull_c = g.w * e * along_w, g.c * e * along_c
+    for k in range(len(films)):
+        mark = marks[k]
+        in_r, in_n = f32(abs(mark) < PAIR), f32(mark != UNSEEN)
+        w[k] += in_r * ((keep_w - ONE) * w[k] + pull_w * residual(mark))
+        c[k] += in_n * ((keep_c - ONE) * c[k] + pull_c)
+    for k in range(0 if past.nearest.size else len(films)):
+        m.w[i, films[k]], m.c[i, films[k]] = w[k], c[k]
     keep_d = kept(g.d, lam.d, kappa.d, per_i)
-    for k in range(found if m.d.size else 0):
-        near, slot = nearness(t, desk.films[k], desk), desk.slots[k]
+    for k in range(len(films) if m.d.size else 0):
+        near, column = nearness(t, desk.t[films[k]], marks[k]), k if past.nearest.size else films[k]
         if near > 0:
-            m.d[i, slot] = keep_d * m.d[i, slot] + g.d * pull_d * near
+            m.d[i, column] = keep_d * m.d[i, column] + g.d * e * along_d * near
+    if m.height.size:
+        m.height[0] += g.height * (e * sigma - lam.height * m.height[0])
 
 
 @cache
@@ -167,9 +172,9 @@ def kernel(PLUS: bool, TIME: bool, FILMS: bool) -> Any:
                     sums[Y0, k], sums[X0, k] = sums[Y, k], sums[X, k]
             if FILMS:
                 for n in range(n_seen):
-                    desk.kind[film_of(past, u, n)] = RATED if n < n_rated else PAIR
+                    desk.mark[film_of(past, u, n)] = PAIR
                 for n in range(first, first + n_rated if past.res.size else 0):
-                    desk.res[past.j[n]], desk.t[past.j[n]] = past.res[n], past.t[n]
+                    desk.mark[past.j[n]], desk.t[past.j[n]] = past.res[n], past.t[n]
             if TIME and compact.size:  # p_ut = sum of a_uj q_j over that day's films
                 day0 = past.day_start[u]
                 for today in range(past.day_start[u + 1] - day0):
@@ -184,6 +189,12 @@ def kernel(PLUS: bool, TIME: bool, FILMS: bool) -> Any:
                 if not PLUS:  # with no sums to keep, the rows of several users may be mingled
                     u = index(v.u[n])
 
+                if FILMS and past.nearest.size:  # too large for the cache, so ask early
+                    soon = index(v.i[v.order[min(place + 1, len(v.order) - 1)]])
+                    fetch(past.nearest[soon])
+                    fetch(m.w[soon])
+                    fetch(m.c[soon])
+
                 # The prediction rule.
                 r = m.b_i[i] if m.b_i.size else ZERO
                 if TIME:
@@ -196,17 +207,15 @@ def kernel(PLUS: bool, TIME: bool, FILMS: bool) -> Any:
                     r += m.b_ut[day] if m.b_ut.size and known else ZERO
                 r += m.b_u[u] if m.b_u.size else ZERO
                 if FILMS:
-                    own = by_r * desk.res[i]  # a rating must not predict itself
-                    found = find_neighbours(u, i, n_seen, past, desk) if m.w.size else 0
-                    value, along_w, along_c, along_d, sigma = neighbourhood(
-                        i, v.t[n], found, m, desk
-                    )
-                    r += value
+                    own = by_r * residual(desk.mark[i])  # a rating must not predict itself
+                    line = line_up(u, i, n_seen if m.w.size else 0, past, m, desk)
+                    slopes = neighbourhood(i, v.t[n], line, past, m, desk)
+                    r += slopes[0]
                     for j in range(len(desk.share) if q.size else 0):
-                        if desk.kind[j] and y.size:
+                        if y.size and desk.mark[j] != UNSEEN:
                             desk.share[j] += by_n * dot(q, i, y, j)
-                        if desk.kind[j] and x.size and j != i:
-                            desk.share[j] += by_r * desk.res[j] * dot(q, i, x, j)
+                        if x.size and j != i:
+                            desk.share[j] += by_r * residual(desk.mark[j]) * dot(q, i, x, j)
                 product = zero()
                 for k in blocks:
                     z = p[u, k] if p.size else zero()
@@ -268,10 +277,7 @@ def kernel(PLUS: bool, TIME: bool, FILMS: bool) -> Any:
                     if compact.size:  # visited once a day, so it takes the whole day's decay
                         compact[n] = keep_day ** (ONE / past.per_day[day]) * compact[n] + g.p_ut * e
                 if FILMS and m.w.size and steps.items:
-                    step_neighbours(i, v.t[n], found, e * along_w, e * along_c, e * along_d,
-                                    per_i, m, steps, desk)  # fmt: skip
-                    if m.height.size:
-                        m.height[0] += g.height * (e * sigma - lam.height * m.height[0])
+                    step_neighbours(i, v.t[n], e, line, slopes, past, m, steps, desk)
 
             # Hand each y_j and x_j its part in how their sum moved. For y this is exactly what
             # stepping every y_j at every rating would give, at a fraction of the cost.
@@ -293,8 +299,7 @@ def kernel(PLUS: bool, TIME: bool, FILMS: bool) -> Any:
                         x[j, k] = keep * x[j, k] + by_r * past.res[n] / spread * sums[X, k]
             if FILMS:
                 for n in range(n_seen):
-                    j = film_of(past, u, n)
-                    desk.kind[j], desk.res[j] = 0, ZERO
+                    desk.mark[film_of(past, u, n)] = UNSEEN
         return squares
 
     return sweep

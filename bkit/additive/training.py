@@ -81,6 +81,8 @@ def _blank(model: Sum, parent: Chain, host: Additive | None) -> Additive:
         res -= b_u[data.u]
         res -= b_j[data.i]
     settings = host.settings if host else model.settings(len(data))
+    if len(compact) and not host and "factor_day" not in dict(model.rate):
+        settings["rate"]["factor_day"] *= defaults.COMPACT
     nearest = host.nearest if host else np.empty((0, 0), np.uint32)
     return Additive(model, settings, data, calendar, values, compact, res, b_j, nearest)
 
@@ -89,7 +91,7 @@ def _with_neighbours(rule: Additive, targets: Floats, threads: int) -> Additive:
     """Choose each film's neighbours, and start w_ij in proportion to their similarity."""
     model, data, w = rule.model, rule.data, rule.values["w"]
     similarity = model.option("similarity")
-    prior = model.option("prior", defaults.scaled("prior", defaults.RULE["prior"], len(data)))
+    prior = model.option("prior", defaults.RULE["prior"])
     if k := layout.neighbours(model, data):
         index, w[:] = nearest(data, rule.res, similarity, k, threads)
         index[index < 0] = data.n_items - 1  # nobody has rated the stranger

@@ -20,7 +20,7 @@ def remembered(files: list[Path], options: Any, parse: Callable[[], Ratings]) ->
         return parse()
     entry = cache.folder() / "sources" / f"{digest(files[0].resolve(), options)}.bkit"
     before = _stamps(files)
-    key = digest(cache._SOURCE, *map(_content, files))
+    key = digest(cache.CODE, *map(_content, files))
     with suppress(OSError, ValueError):  # absent or damaged: either way, parse again
         stored, ratings = packing.read(entry, "source", 1, mapped=True)
         if stored == key:

@@ -12,12 +12,13 @@ import bkit
 
 KINDS = {"SVD": surprise.SVD, "SVD++": surprise.SVDpp}
 START = {"n_factors": 100, "n_epochs": 50, "lr_all": 0.01, "reg_all": 0.1, "init_std_dev": 0.02}
+SMALL = START | {"n_factors": 20, "n_epochs": 30}  # SVD++ takes minutes even so
 TUNED = {
-    ("bundled", "SVD"): START,
-    ("movietweetings", "SVD"): START,
-    ("ml-1m", "SVD"): START | {"reg_all": 0.05},
-    ("bundled", "SVD++"): START | {"n_factors": 20, "n_epochs": 30},
-    ("movietweetings", "SVD++"): START | {"n_factors": 20, "n_epochs": 30},
+    ("bundled", "SVD"): START | {"reg_all": 0.05},
+    ("movietweetings", "SVD"): START | {"lr_all": 0.005, "init_std_dev": 0.01},
+    ("ml-1m", "SVD"): START | {"reg_all": 0.05, "lr_all": 0.005, "init_std_dev": 0.04},
+    ("bundled", "SVD++"): SMALL | {"reg_all": 0.025},
+    ("movietweetings", "SVD++"): SMALL | {"reg_all": 0.2, "init_std_dev": 0.01},
 }
 
 

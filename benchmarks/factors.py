@@ -19,7 +19,7 @@ import bkit
 
 # factors, multiple of the usual penalty, multiple of the usual rate, epochs
 USUAL = {"LIBMF": (64, 1, 1, 10), "cornac": (64, 1, 1, 30)}
-TUNED = {"LIBMF": (64, 1, 1, 10), "cornac": (64, 1, 1, 30), "bkit": (32, 1, 1, 8)}
+TUNED = {"LIBMF": (64, 0.7, 0.7, 8), "cornac": (64, 0.7, 1, 20), "bkit": (32, 0.7, 1, 8)}
 
 
 def contenders(train, test):
@@ -96,7 +96,7 @@ def epochs(train, test):
     """An epoch is a tenth of the difference between 12 and 2, which leaves the set-up out."""
     fits = {"LIBMF f=64": partial(contenders(train, test)["LIBMF"], 1, 64, 1, 1)}
     models = {"SVD f=64": bkit.svd(64), "SVD++ f=64": bkit.svdpp(64),
-              "SVD++(3) f=64": bkit.svdpp3(64), "integrated f=50 k=300": bkit.integrated(50)}  # fmt: skip
+              "SVD++(3) f=64": bkit.svdpp3(64), "integrated f=50": bkit.integrated(50)}  # fmt: skip
     for name, model in models.items():
         fits[name] = lambda n, model=model: model.using(epochs=n).fit(train, threads=1)
     seconds = race({(name, n): partial(fit, n) for name, fit in fits.items() for n in (2, 12)})

@@ -40,10 +40,28 @@ def _place(keys: Ints, rows: Ints, cursor: Ints, order: Ints) -> None:
         cursor[key] += 1
 
 
-def count(keys: Ints, size: int) -> Ints:
-    """How often each of 0 .. size - 1 occurs; unlike bincount, without a 64-bit copy."""
+@kernel
+def _pick(values: Floats, rows: Ints, picked: Floats) -> None:
+    for n, row in enumerate(rows):
+        picked[n] = values[row]
+
+
+def _check(keys: Ints, size: int) -> None:
     if len(keys) and not 0 <= keys.min() <= keys.max() < size:
         raise IndexError(f"codes must lie in 0 .. {size - 1}")
+
+
+def gather(values: Floats, rows: Ints) -> Floats:
+    """values[rows], without NumPy's 64-bit copy of `rows`."""
+    _check(rows, len(values))
+    picked = np.empty(len(rows), values.dtype)
+    _pick(values, rows, picked)
+    return picked
+
+
+def count(keys: Ints, size: int) -> Ints:
+    """How often each of 0 .. size - 1 occurs; unlike bincount, without a 64-bit copy."""
+    _check(keys, size)
     counts = np.zeros(size, np.int64)
     _tally(keys, counts)
     return counts

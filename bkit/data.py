@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from bkit import columns
-from bkit.arrays import Floats, Ints, Mask, count, digest, group, kernel, offsets, sort_by
+from bkit.arrays import Floats, Ints, Mask, count, digest, gather, group, kernel, offsets, sort_by
 from bkit.lazy import lazy
 from bkit.ratings import Pairs, Ratings, describe
 
@@ -53,7 +53,7 @@ class Rows:
         latest = np.full(last - first + 1, -1, np.int32)
         examples = examples[: _number_days(self.u, self.t, first, latest, place, examples)]
         keys, renumber = np.unique(day_key(self.u[examples], self.t[examples]), return_inverse=True)
-        return keys, renumber.astype(np.int32)[place]
+        return keys, gather(renumber.astype(np.int32), place)
 
     @lazy
     def digest(self) -> str:
@@ -92,14 +92,12 @@ class Data(Rows):
         items = _union([(pairs.items, pairs.i) for pairs in sets])
         rows, *others = (_recode(pairs, users, items, ratings.dated) for pairs in sets)
         order = sort_by(rows.u, rows.i)
-        rows, r = rows.take(order), ratings.r[order]
+        u, i, t, r = (gather(column, order) for column in (rows.u, rows.i, rows.t, ratings.r))
         low, high = float(r.min()), float(r.max())
         unit = _deviation(r) if high > low else 1.0
         r = np.divide(r, unit, out=r).astype(np.float32, copy=False)
         films = describe(items, ratings.catalog)
-        data = Data(
-            rows.u, rows.i, rows.t, r, NO_ROWS, users, films, ratings.dated, unit, low, high
-        )
+        data = Data(u, i, t, r, NO_ROWS, users, films, ratings.dated, unit, low, high)
         for pairs in others:
             data = data.with_pairs(pairs)
         return data
@@ -254,7 +252,7 @@ def _union(sets: list[tuple[pl.Series, Ints]]) -> pl.Series:
 
 def _recode(pairs: Pairs, users: pl.Series, items: pl.Series, dated: bool) -> Rows:
     u, i = (
-        codes if ids.equals(known) else columns.codes(ids, known)[codes]
+        codes if ids.equals(known) else gather(columns.codes(ids, known), codes)
         for ids, codes, known in ((pairs.users, pairs.u, users), (pairs.items, pairs.i, items))
     )
     return Rows(u, i, pairs.t if dated and pairs.t is not None else np.zeros(len(u), np.int32))

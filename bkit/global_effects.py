@@ -126,7 +126,7 @@ class Effects(Learnt):
 
 
 def _alpha(effect: Effect, n_ratings: int) -> float:
-    """The first two alphas suit the Prize's 100 million ratings; smaller sets do better with less."""
+    """The first two alphas suit 100 million ratings; smaller sets do better with less."""
     if effect.variable != "one":
         return effect.alpha
     return max(3, effect.alpha * min(n_ratings / 1e8, 1) ** 0.25)

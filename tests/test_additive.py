@@ -100,12 +100,13 @@ def test_the_formula_on_the_public_arrays_gives_the_prediction(frame):
         w, c, d = (dict(zip(item["nearest"], item[s], strict=True)) for s in "wcd")
         near_r = [w[j] * x for j, x in zip(R, res, strict=True) if j in w]
         near_n = [c[j] for j in N if j in c]
+        dated = rated["item", "date"].rows()
         by_hand = (
             fit.mean + user["b_u"] + user["alpha_u"] * dev + day["b_ut"] + item["b_i"]
             + item["b_it"][np.clip((t - first).days * 4 // ((last - first).days + 1), 0, 3)]
             + item["b_if"][int(np.log2(day["frequency"]))] + z @ item["q"]
             + sum(near_r) / max(len(near_r), 1) ** 0.5 + sum(near_n) / max(len(near_n), 1) ** 0.5
-            + sum(d[j] * np.exp(-abs((t - s).days) / 2) for j, s in rated["item", "date"].rows() if j in d)
+            + sum(d.get(j, 0) * np.exp(-abs((t - s).days) / 2) for j, s in dated)
         )  # fmt: skip
         assert prediction == pytest.approx(by_hand, abs=1e-3)
 
@@ -210,9 +211,9 @@ def test_a_rating_is_never_its_own_neighbour():
 
 
 def test_history_counts_and_titles(bundled):
-    fit = bkit.svd(10).using(epochs=5).fit(bundled)
+    fit = bkit.svd(10).fit(bundled)
     assert fit.n_parameters == 11 * (671 + 9066)
-    assert fit.history["rmse"].is_sorted(descending=True) and len(fit.history) == 5
+    assert fit.history["rmse"].is_sorted(descending=True) and len(fit.history) == 20
     assert fit.history["rmse"][-1] == pytest.approx(fit.rmse(bundled), abs=0.02)
     assert fit.arrays["items"].row(0)[:2] == (1, "Toy Story")
 

@@ -55,6 +55,12 @@ def test_a_split_is_known_ratings_with_qualifying_pairs(fit, split):
     assert (without != by_hand).any()
 
 
+def test_pairs_do_not_move_a_model_that_has_no_use_for_them(split):
+    pairs = split.qualifying.with_columns(pl.col("item") + 1)  # films that nobody has rated
+    fits = (bkit.svd(4).fit(split.known, pairs=given) for given in (pairs, None))
+    np.testing.assert_array_equal(*(fit.predict(split.test) for fit in fits))
+
+
 def test_pairs_count_once(fit, split):
     repeats = pl.concat([split.qualifying, split.qualifying, split.known.pairs])
     again = fit.model.fit(split.known, pairs=repeats)

@@ -40,7 +40,7 @@ LECTURE = """1.3..5..5.4.
 
 @pytest.fixture(scope="module")
 def small():
-    return bkit.load(made_up(22, 16, 0.7))  # dense enough to have no tied similarities
+    return bkit.load(made_up(22, 16, 0.7, seed=2))  # no two similarities are tied
 
 
 @pytest.fixture(params=[True, False], ids=["stored", "on demand"])

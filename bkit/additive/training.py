@@ -31,12 +31,10 @@ def train(model: Sum, task: Task, parent: Chain) -> Additive:
     if model.temporal:
         data.require_dates(model)
     rule = _blank(model, parent, None)
-    f, q = model.option("factors", 0), rule.values["q"]
-    q[:, :f] = rng.standard_normal((len(q), f), np.float32) * (
-        rule.settings["spread"] / max(f, 1) ** 0.5
-    )
-    if len(q):
-        q[data.item_support == 0] = 0  # nothing will ever be learnt about these
+    if f := model.option("factors"):
+        rated = np.flatnonzero(data.item_support)  # nothing will be learnt about the others
+        size = rule.settings["spread"] / f**0.5
+        rule.values["q"][rated, :f] = size * rng.standard_normal((len(rated), f), np.float32)
     rule.values["height"][:] = 4  # so that the sigmoid starts with slope 1
     if "w" in model.symbols:
         rule = _with_neighbours(rule, parent.residuals, task.cores)

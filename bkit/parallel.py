@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -65,12 +65,22 @@ def spread(work: Callable[[int, int], T], bounds: Iterable[Any], threads: int) -
     spans = [(int(low), int(high)) for low, high in pairwise(bounds)]
     if threads == 1 or len(spans) < 2:
         return [work(*span) for span in progress(spans, "working")]
-    pool = ThreadPoolExecutor(threads)
+    futures = [_pool(threads).submit(work, *span) for span in spans]
     try:
-        futures = [pool.submit(work, *span) for span in spans]
         return [future.result() for future in progress(futures, "working")]
     finally:
-        pool.shutdown(cancel_futures=True)
+        wait([future for future in futures if not future.cancel()])
+
+
+_pools = threading.local()
+
+
+def _pool(threads: int) -> ThreadPoolExecutor:
+    """The caller's own pool. It is kept: a new thread takes milliseconds to find a free core."""
+    key = threads, os.getpid()  # a forked process inherits no threads
+    if getattr(_pools, "key", None) != key:
+        _pools.key, _pools.pool = key, ThreadPoolExecutor(threads)
+    return _pools.pool
 
 
 @cache

@@ -27,17 +27,18 @@ KINDS = {
     "p_ut": Kind("factor_day", "day", 0.01, 0.064, 1.5),
     "y": Kind("implicit", "item", 0.014, 0.0047, 4.8),
     "x": Kind("asymmetric", "item", 0.081, 0.00036, 7.4),
-    "w": Kind("neighbour_rating", "item", 0.01, 0.004, 0.1),
-    "c": Kind("neighbour_implicit", "item", 0.006, 0.004, 1),
+    "w": Kind("neighbour_rating", "item", 0.009, 0.004, 0.1),
+    "c": Kind("neighbour_implicit", "item", 0.005, 0.004, 1),
     "d": Kind("neighbour_decay", "item", 0.0005, 0.05, 1),
     "height": Kind("sigmoid_height", "model", 0.001, 0.001, 0),
 }
 TEMPORAL = {"alpha_u", "b_ut", "b_it", "b_if", "a", "p_ut", "d"}
 EPOCHS = 20
+BESIDE_FACTORS = 0.45  # of the neighbourhood's rates and prior, when factors share the work
 COMPACT = 0.35  # of p_ut's rate: a_uj q_j goes on growing with q_j, as a stored vector does not
 RULE = {
     "spread": 0.18,  # the length of a film's random starting vector
-    "prior": 0.6,  # the share of the best multiple of similarity that w_ij starts from
+    "prior": 0.65,  # the share of the best multiple of similarity that w_ij starts from
     # The settings at a million ratings, as shares of those at 100,000.
     "spread_tenfold": 0.57,
     "rate_tenfold": 0.41,
@@ -51,7 +52,13 @@ def scaled(setting: str, value: float, n_ratings: int) -> float:
     return value * RULE[f"{setting}_tenfold"] ** min(max(math.log10(n_ratings) - 5, 0), 1)
 
 
-def default(setting: str, symbol: str, n_ratings: int, epochs: int) -> float:
+def default(setting: str, symbol: str, n_ratings: int, epochs: int, factors: bool) -> float:
     """A table entry, scaled to the data's size. Fewer epochs take longer steps, up to twice."""
-    haste = min(math.sqrt(EPOCHS / epochs), 2) if setting == "rate" else 1
-    return scaled(setting, getattr(KINDS[symbol], setting), n_ratings) * haste
+    value = getattr(KINDS[symbol], setting)
+    if setting != "rate":
+        return scaled(setting, value, n_ratings)
+    if symbol in ("w", "c"):  # a pair of films has few ratings at any size
+        value *= BESIDE_FACTORS if factors else 1
+    else:
+        value = scaled(setting, value, n_ratings)
+    return value * min(math.sqrt(EPOCHS / epochs), 2)

@@ -14,6 +14,7 @@ from bkit.additive import layout, sgd
 from bkit.additive.arguments import Desk, Past, Steps, Symbols, Visits
 from bkit.additive.calendar import Calendar, Moments
 from bkit.additive.defaults import KINDS
+from bkit.additive.lanes import LANES
 from bkit.arrays import Floats, Ints, group, offsets
 from bkit.data import Data, Rows
 from bkit.lazy import lazy
@@ -74,7 +75,8 @@ class Additive(Learnt):
         past, m, f = self.past, Symbols(**self.values), layout.width(self.model)
         films = bool(m.w.size or m.x.size or share.size)
         time = self.calendar is not None
-        sweep = sgd.kernel(films or not self.plain, time, films)
+        plus = films or not self.plain
+        sweep = sgd.kernel(plus, time, films, 0 if plus or f > 64 else f // LANES)
         n = self.data.n_items if films else 0
         days = int(np.diff(past.day_start).max(initial=0))
 

@@ -138,10 +138,11 @@ def step_neighbours(i: int, t: int, e: Any, line: Any, slopes: Any, past: Past, 
 
 
 @cache
-def kernel(PLUS: bool, TIME: bool, FILMS: bool) -> Any:
+def kernel(PLUS: bool, TIME: bool, FILMS: bool, BLOCKS: int) -> Any:
     """`sweep`, compiled without the branches that a simpler model would only have to step over.
 
     PLUS admits more than plain SVD, TIME the temporal terms, FILMS x_j and the neighbourhood.
+    BLOCKS, unless 0, fixes the vectors' length, so that the loops over it unroll.
     """
 
     @compiled
@@ -151,7 +152,7 @@ def kernel(PLUS: bool, TIME: bool, FILMS: bool) -> Any:
         g, lam, kappa, squares = steps.gamma, steps.lam, steps.kappa, 0.0
         q, p, a, y, x = lanes(m.q), lanes(m.p), lanes(m.a), lanes(m.y), lanes(m.x)
         p_ut, sums = lanes(desk.days if compact.size else m.p_ut), lanes(desk.vectors)
-        blocks = range(q.shape[1])
+        blocks = range(BLOCKS if BLOCKS else q.shape[1])
         for u in users:
             first, n_rated = past.start[u], past.start[u + 1] - past.start[u]
             n_seen = n_rated + past.pair_start[u + 1] - past.pair_start[u]

@@ -89,7 +89,8 @@ def _with_neighbours(rule: Additive, targets: Floats, threads: int) -> Additive:
     """Choose each film's neighbours, and start w_ij in proportion to their similarity."""
     model, data, w = rule.model, rule.data, rule.values["w"]
     similarity = model.option("similarity")
-    prior = model.option("prior", defaults.RULE["prior"])
+    share = defaults.BESIDE_FACTORS if "q" in model.symbols else 1
+    prior = model.option("prior", defaults.RULE["prior"] * share)
     if k := layout.neighbours(model, data):
         index, w[:] = nearest(data, rule.res, similarity, k, threads)
         index[index < 0] = data.n_items - 1  # nobody has rated the stranger

@@ -27,20 +27,22 @@ MINGLE = 16
 
 
 def train(model: Sum, task: Task, parent: Chain) -> Additive:
-    data, rng = task.data, task.rng()
+    # Models of different sizes share their first factors and their order of visits, so that
+    # chance plays less part in the differences between them.
+    data, (starts, visits) = task.data, task.rng().spawn(2)
     if model.temporal:
         data.require_dates(model)
     rule = _blank(model, parent, None)
     if f := model.option("factors"):
         rated = np.flatnonzero(data.item_support)  # nothing will be learnt about the others
         size = rule.settings["spread"] / f**0.5
-        rule.values["q"][rated, :f] = size * rng.standard_normal((len(rated), f), np.float32)
+        rule.values["q"][rated, :f] = size * starts.standard_normal((f, len(rated)), np.float32).T
     rule.values["height"][:] = 4  # so that the sigmoid starts with slope 1
     if "w" in model.symbols:
         rule = _with_neighbours(rule, parent.residuals, task.cores)
     if len(rule.compact) and model.option("compact") is None:
         logging.getLogger("bkit").warning("%r keeps its per-day factors in compact form", model)
-    return _descend(rule, parent.residuals, rng, task.threads or 1, items=True)
+    return _descend(rule, parent.residuals, visits, task.threads or 1, items=True)
 
 
 def fold_in(rule: Additive, guest: Chain) -> Additive:

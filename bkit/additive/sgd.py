@@ -110,7 +110,7 @@ def neighbourhood(i: int, t: int, line: Any, past: Past, m: Symbols, desk: Desk)
         if desk.share.size and marks[k] != UNSEEN:
             desk.share[j] += weight_r * residual(marks[k]) * w[k] + weight_n * c[k] + decayed
     # The report leaves the sigmoid's and d's sums unnormalised. Their steps are normalised all
-    # the same, or one long session would throw them far off.
+    # the same, or one long sitting would throw them far off.
     return value + sum_d, slope * by_r, slope * by_n, root(squares), sigma
 
 

@@ -80,7 +80,7 @@ class ItemBias(Term):
 
 @dataclass(frozen=True, repr=False)
 class Frequency(Term):
-    """The lecture's frequency effect: a film fares differently when rated in a bulk session.
+    """The lecture's frequency effect: a film fares differently when rated in a long sitting.
 
         b_i,f  with  f = floor(log_base F_ut)
 

@@ -32,8 +32,8 @@ def calls(ratings, folder):
     }.items():
         yield name, timed(call)[1]
     for recipe in (
-        "GlobalEffects()", "svd(50)", "asymmetric_svd(50)", "svdpp3(50)", "SimuFctr(50)", "NNMF(50)",
-        "GlobalEffects().then(RBM(100))", "GlobalEffects().then(KNN())",
+        "GlobalEffects()", "svd(50)", "asymmetric_svd(50)", "svdpp3(50)", "SimuFctr(50)",
+        "NNMF(50)", "GlobalEffects().then(RBM(100))", "GlobalEffects().then(KNN())",
         "GlobalEffects().then(JointKNN())", "blend([baseline(), svd(50)])", "bayesian(14, 50)",
         "integrated(50)",
     ):  # fmt: skip

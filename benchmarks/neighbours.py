@@ -9,7 +9,6 @@ Every runner starts from a data frame and ends with predictions.
 import sys
 
 import numpy as np
-import polars as pl
 import surprise
 from harness import dataset, race, report
 from lenskit.data import ItemList, RecQuery, from_interactions_df
@@ -155,34 +154,8 @@ def speed():
     report("seconds for every top 10", **seconds, times=seconds["lenskit"] / seconds["KNN"])
 
 
-def one_user():
-    """200 users are left out of training and added afterwards."""
-    split = dataset("ml-1m").prize_split()
-    known, hidden = split.known.frame, split.hidden.frame
-    late = pl.col("user").is_in(split.hidden.sample_users(200).frame["user"].implode())
-    for name in ("KNN", "JointKNN"):
-        fit = grown = fit_ours(name, known.filter(~late))
-        seen = pl.col("item").is_in(known.filter(~late)["item"].implode())
-        for (user,), own in known.filter(late, seen).partition_by("user", as_dict=True).items():
-            grown = grown.with_user(user, own.drop("user"))
-        scores = {"trained in": fit_ours(name, known), "added": grown}
-        report(f"{name}, new users", **{k: f.rmse(hidden.filter(late)) for k, f in scores.items()})
-        report(f"{name}, milliseconds", **latencies(fit, known.filter(~late), own.drop("user")))
-
-
-def latencies(fit, train, newcomer):
-    user, item = train.row(len(train) // 2)[:2]
-    runners = {
-        "explain": lambda: fit.explain(user, item),
-        "recommend": lambda: fit.recommend(user),
-        "with_user": lambda: fit.with_user(-1, newcomer),
-    }
-    return {name: 1000 * seconds for name, seconds in race(runners).items()}
-
-
 if __name__ == "__main__":
     for name, kind in TUNED:
         (tune if "--tune" in sys.argv else accuracy)(name, kind)
     if "--tune" not in sys.argv:
         speed()
-        one_user()

@@ -209,7 +209,9 @@ class Data(Rows):
 
     @lazy
     def digest(self) -> str:
-        films = self.films.write_json()  # titles and years feed one similarity
+        # Titles and years feed one similarity. Writing locks a frame while it waits for the GIL,
+        # which deadlocks with a thread that reads the same frame: hence the clone.
+        films = self.films.clone().write_json()
         return digest(self.u, self.i, self.t, self.r, self.pairs.digest, self.n_users, films,
                       self.dated, self.unit, self.low, self.high)  # fmt: skip
 

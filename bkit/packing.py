@@ -100,7 +100,7 @@ class _Packer:
                 value.to_frame() if isinstance(value, pl.Series) else value,
                 io.BytesIO(),
             )
-            frame.write_parquet(buffer)
+            frame.clone().write_parquet(buffer)  # as in Data.digest
             return {"polars": kind.__name__, "span": self.append(buffer.getvalue())}
         if kind in COLLECTIONS.values():
             return {"collection": kind.__name__, "items": [self.pack(item) for item in value]}

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import polars as pl
 import pytest
@@ -111,3 +114,19 @@ def test_bad_predictions_are_refused_by_name(split):
         bkit.score({"short": [1, 2]}, split.test)
     with pytest.raises(ValueError, match="holes: prediction 0 is nan"):
         bkit.score({"holes": np.full(len(split.test), np.nan)}, split.test)
+
+
+@pytest.mark.slow
+def test_threads_can_share_data_while_one_takes_its_fingerprint():
+    code = """
+import threading, dataclasses, bkit
+data, stop = bkit.data.Data.of(bkit.load()), threading.Event()
+def read():
+    while not stop.is_set():
+        data.n_items
+threading.Thread(target=read).start()
+prints = {dataclasses.replace(data).digest for _ in range(20)}
+stop.set()
+assert len(prints) == 1
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=60)  # it deadlocks if not

@@ -67,9 +67,6 @@ def test_bad_settings(settings, message):
         bkit.simulate(**settings)
 
 
-# A day's taste is eight numbers to learn from a few ratings. Only a strong one is found, and the
-# default rate, which suits real ratings, picks up little of it.
-DAILY_TASTE = (bkit.baseline() + Factors(16, daily=True)).using(rate={"factor_day": 0.01})
 # Each planted effect, a model without its term, and the same model with it.
 TERMS = {
     "user_drift": (bkit.baseline(), UserBias(drift=True) + ItemBias()),
@@ -77,7 +74,7 @@ TERMS = {
     "item_drift": (bkit.baseline(), UserBias() + ItemBias(bins=30)),
     "frequency": (bkit.baseline(), bkit.baseline() + Frequency()),
     "taste_drift": (bkit.svd(16), bkit.baseline() + Factors(16, drift=True)),
-    "taste_daily": (bkit.svd(16), DAILY_TASTE),
+    "taste_daily": (bkit.svd(16), bkit.baseline() + Factors(16, daily=True)),
 }
 
 
@@ -91,6 +88,7 @@ def change(effect, strength):
 @pytest.mark.slow
 @pytest.mark.parametrize("effect", TERMS)
 def test_a_term_finds_its_effect(effect):
+    # A day's taste is eight numbers to learn from a few ratings, so only a strong one is found.
     assert change(effect, 4 if effect == "taste_daily" else 2)["high"] < -0.002
 
 

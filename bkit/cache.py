@@ -21,7 +21,7 @@ CODE = digest(
     *(
         path.read_text(encoding="utf-8")
         for path in sorted(_PACKAGE.rglob("*.py"), key=Path.as_posix)
-        if path.relative_to(_PACKAGE).parts[0] != "course"
+        if path.relative_to(_PACKAGE).parts[0] not in ("course", "shipped")
     ),
     version("numpy").split(".")[:2],  # its random streams may change between releases
 )

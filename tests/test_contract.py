@@ -11,8 +11,9 @@ import pytest
 
 import bkit
 
-MODULES = [p.stem for p in sorted(Path(__file__).parent.glob("test_*.py")) if p.stem != __name__]
-MODELS = [model for name in MODULES for model in getattr(import_module(name), "CONTRACT", [])]
+FILES = sorted(Path(__file__).parent.glob("test_*.py"))
+MODULES = [path.stem for path in FILES if "\nCONTRACT = " in path.read_text("utf-8")]
+MODELS = [model for name in MODULES for model in import_module(name).CONTRACT]
 
 
 @pytest.fixture(scope="module", params=MODELS, ids=lambda model: repr(model)[:70])

@@ -12,7 +12,6 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
-from numba.np.arrayobj import populate_array
 
 intrinsic: Any = extending.intrinsic  # callers do not pass its first argument
 LANES = 16
@@ -63,6 +62,8 @@ def lanes(_: Any, matrix: Any) -> Any:
     kind = types.Array(Lanes(), 2, "C", aligned=False)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        from numba.np.arrayobj import populate_array  # slow to import
+
         old = context.make_array(matrix)(context, builder, args[0])
         rows, columns = (builder.extract_value(old.shape, axis) for axis in (0, 1))
         size, new = rows.type(4 * LANES), context.make_array(kind)(context, builder)

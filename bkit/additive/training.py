@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from bkit.additive.sums import Sum
 
 MINGLE = 16
+THREADED = 500_000  # with fewer ratings, racing threads move the RMSE and save only a moment
 
 
 def train(model: Sum, task: Task, parent: Chain) -> Additive:
@@ -42,7 +43,8 @@ def train(model: Sum, task: Task, parent: Chain) -> Additive:
         rule = _with_neighbours(rule, parent.residuals, task.cores)
     if len(rule.compact) and model.option("compact") is None:
         logging.getLogger("bkit").warning("%r keeps its per-day factors in compact form", model)
-    return _descend(rule, parent.residuals, visits, task.threads or 1, items=True)
+    threads = (task.threads or 1) if len(data) >= THREADED else 1
+    return _descend(rule, parent.residuals, visits, threads, items=True)
 
 
 def fold_in(rule: Additive, guest: Chain) -> Additive:

@@ -94,6 +94,26 @@ def sort_by(*keys: Ints, rows: Ints | None = None) -> Ints:
     return rows
 
 
+def single(values: Floats) -> Floats:
+    """The one kind of float array that the kernels are compiled for."""
+    return np.ascontiguousarray(values, np.float32)
+
+
+def rms(values: Floats) -> float:
+    """The root mean square, summed in float64. Of errors, it is the RMSE."""
+    return float(np.sqrt(np.mean(np.square(values), dtype=np.float64)))
+
+
+def unit_length(vectors: Floats) -> Floats:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
+
+
+def cosines(vectors: Floats, row: int) -> Floats:
+    """Between one row of `vectors` and each."""
+    directions = unit_length(vectors)
+    return np.einsum("jk,k", directions, directions[row])
+
+
 def digest(*parts: Any) -> str:
     """A fingerprint of arrays and of values with an exact repr."""
     state = hashlib.sha256()

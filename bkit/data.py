@@ -146,6 +146,12 @@ class Data(Rows):
             return rows.asked
         return Pairs(self.users, self.items, rows.u, rows.i, rows.t if self.dated else None)
 
+    def histories(self, u: Ints) -> tuple[Ints, Ints]:
+        """(place in `u`, row) for every rating of each of the users `u` in turn."""
+        n = self.user_support[u]
+        asker = np.repeat(np.arange(len(u)), n)
+        return asker, np.arange(len(asker)) + (self.start[u] - offsets(n)[:-1])[asker]
+
     def total(self, side: str, values: Floats) -> Floats:
         """The sum of a value per rating for each user ("u") or item ("i"), in float64."""
         sums = np.zeros(self.n_users if side == "u" else self.n_items)
@@ -154,10 +160,6 @@ class Data(Rows):
                 getattr(self, side)[n : n + BLOCK], values[n : n + BLOCK], len(sums)
             )
         return sums
-
-    def require_dates(self, what: object) -> None:
-        if not self.dated:
-            raise ValueError(f"{what} needs dates, and these ratings have no date column")
 
     @property
     def items(self) -> pl.Series:

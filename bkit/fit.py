@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from bkit import checks, columns
-from bkit.arrays import Floats, Ints
+from bkit.arrays import Floats, Ints, rms
 from bkit.data import NO_ROWS, Data, Rows
 from bkit.learnt import Chain
 from bkit.ranking import top_unrated
@@ -50,7 +50,7 @@ class Fit:
 
     def rmse(self, ratings: Any) -> float:
         ratings = ratings if isinstance(ratings, Ratings) else Ratings.of(ratings)
-        return float(np.sqrt(np.mean((self.predict(ratings) - ratings.r) ** 2)))
+        return rms(self.predict(ratings) - ratings.r)
 
     def interval(self, pairs: Any, level: float = 0.9) -> pl.DataFrame:
         """low, high: where each rating should fall with probability `level` (sampled models)."""

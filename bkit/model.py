@@ -73,9 +73,20 @@ class Model:
         return []
 
     @property
+    def parts(self) -> list[Model]:
+        """The models among this one's settings: its stages, terms or members."""
+        settings = (getattr(self, f.name) for f in fields(self))
+        flat = (x for value in settings for x in (value if isinstance(value, tuple) else [value]))
+        return [x for x in flat if isinstance(x, Model)]
+
+    @property
     def cacheable(self) -> bool:
         """False if the description does not settle the predictions."""
-        return True
+        return all(part.cacheable for part in self.parts)
+
+    @property
+    def needs_dates(self) -> bool:
+        return any(part.needs_dates for part in self.parts)
 
     @property
     def parent(self) -> Model | None:
@@ -109,10 +120,6 @@ class Then(Model):
 
     def needs(self, task: Task, rows: Rows) -> list[Request]:
         return self.first.needs(task, rows) + self.second.needs(task, rows)
-
-    @property
-    def cacheable(self) -> bool:
-        return self.first.cacheable and self.second.cacheable
 
     @property
     def parent(self) -> Model:

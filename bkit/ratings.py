@@ -116,9 +116,7 @@ class Ratings(Pairs):
 
     def find(self, text: str) -> pl.DataFrame:
         """The films whose title holds every word of `text`, the most rated first."""
-        title = pl.col("title").str.to_lowercase()
-        words = [title.str.contains(word, literal=True) for word in text.lower().split()]
-        return self.films.filter(True, *words).sort("ratings", descending=True, maintain_order=True)
+        return titled(self.films, text).sort("ratings", descending=True, maintain_order=True)
 
     def take(self, rows: Ints | Mask | slice) -> Self:
         plain = replace(self, r=self.r[rows], official_probe=None, official_qualifying=None)
@@ -214,6 +212,12 @@ def latest(u: Ints, i: Ints, t: Ints | None, rng: np.random.Generator) -> Ints:
     n = count(u, int(u.max()) + 1)
     back = np.arange(1, 10)
     return order[(np.cumsum(n)[:, None] - back)[back <= n[:, None] // 2]]
+
+
+def titled(films: pl.DataFrame, text: str) -> pl.DataFrame:
+    """The films whose title holds every word of `text`, in any case."""
+    title = pl.col("title").str.to_lowercase()
+    return films.filter(True, *(title.str.contains(w, literal=True) for w in text.lower().split()))
 
 
 def describe(items: pl.Series, catalog: pl.DataFrame | None) -> pl.DataFrame:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
@@ -11,6 +10,7 @@ import polars as pl
 
 from bkit import checks, parallel
 from bkit.arrays import Floats, Ints, offsets
+from bkit.lazy import lazy
 from bkit.ratings import MAX_ROWS, Ratings
 
 # Each effect's rough standard deviation, in stars; for the step of 2004, its height.
@@ -114,7 +114,7 @@ class World:
         items = pl.int_range(1, self.n_items + 1, eager=True).alias("item")
         return Simulated(users, items, u, i, t, r, name="simulated", world=self)
 
-    @cached_property
+    @lazy
     def support(self) -> Ints:
         """Ratings per user: log-normal, with the Prize data's ratio of mean to median."""
         rng = np.random.default_rng([self.seed, 0])
@@ -124,7 +124,7 @@ class World:
             n = np.minimum(n + rng.multinomial(left, weight / weight.sum()), self.n_items // 2)
         return n
 
-    @cached_property
+    @lazy
     def films(self) -> dict[str, Floats]:
         rng, n = np.random.default_rng([self.seed, 1]), self.n_items
         rank = (rng.permutation(n) + 0.5) / n

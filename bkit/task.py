@@ -90,6 +90,10 @@ class Task:
         if model in self.parents:
             return self.parents[model]
         stage = model.last
+        if stage.needs_dates and not self.data.dated:
+            while timed := [part for part in stage.parts if part.needs_dates]:
+                stage = timed[0]
+            raise ValueError(f"{stage!r} needs dates, and these ratings have no date column")
         checks.memory(stage.memory(self.data), repr(stage), stage.advice(self.data))
         if model.parent is None:
             parent = Chain(self.data, self.data.mean, (), self.cores)

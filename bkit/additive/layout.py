@@ -57,7 +57,7 @@ def zeros(shape: tuple[int, ...]) -> Floats:
 
 
 def memory(model: Sum, data: Data) -> int:
-    days = len(data.user_days[0]) if model.temporal else 0
+    days = len(data.user_days[0]) if model.needs_dates else 0
     sizes = {s: math.prod(shape) for s, shape in shapes(model, data, days, 2**15).items()}
     search = 2 * sizes["w"] if neighbours(model, data) else 0
     return 4 * (sum(sizes.values()) + search) + 24 * len(data) + 60 * days

@@ -15,7 +15,7 @@ from bkit.additive.arguments import Desk, Past, Steps, Symbols, Visits
 from bkit.additive.calendar import Calendar, Moments
 from bkit.additive.defaults import KINDS
 from bkit.additive.lanes import LANES
-from bkit.arrays import Floats, Ints, group, offsets
+from bkit.arrays import Floats, Ints, cosines, group, offsets
 from bkit.data import Data, Rows
 from bkit.lazy import lazy
 from bkit.learnt import Chain, Learnt, Share
@@ -154,8 +154,7 @@ class Additive(Learnt):
     def item_similarity(self, item: int) -> Floats | None:
         """The cosine between factor vectors, or else the weights w_ij."""
         if len(q := self.item_vectors):
-            lengths = np.maximum(np.linalg.norm(q, axis=1), 1e-12)
-            return np.einsum("jk,k", q, q[item]) / (lengths * lengths[item])
+            return cosines(q, item)
         if len(w := self.values["w"]):
             return (
                 np.bincount(self.nearest[item], w[item], len(w)) if self.nearest.size else w[item]

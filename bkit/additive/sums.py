@@ -31,6 +31,10 @@ class Term(Model):
         """The kinds of parameter that this term can have, and whether it has them."""
         raise NotImplementedError
 
+    @property
+    def needs_dates(self) -> bool:
+        return any(self.symbols.get(symbol) for symbol in defaults.TEMPORAL)
+
     def latex(self) -> str:
         raise NotImplementedError
 
@@ -124,7 +128,7 @@ class Sum(Model):
         return f"({terms}).using({shown})" if shown else terms
 
     def _repr_latex_(self) -> str:
-        left = r"\hat r_{ui}(t)" if self.temporal else r"\hat r_{ui}"
+        left = r"\hat r_{ui}(t)" if self.needs_dates else r"\hat r_{ui}"
         biases = " + ".join([r"\mu", *(t.latex() for t in self.terms if t.place < 4)])
         lines = [biases, *(t.latex() for t in self.terms if t.place >= 4)]
         joint = r" \\ &\quad + " if len("".join(lines)) > 150 else " + "
@@ -133,10 +137,6 @@ class Sum(Model):
     @property
     def symbols(self) -> list[str]:
         return [symbol for term in self.terms for symbol, on in term.symbols.items() if on]
-
-    @property
-    def temporal(self) -> bool:
-        return not defaults.TEMPORAL.isdisjoint(self.symbols)
 
     def option(self, name: str, otherwise: Any = None) -> Any:
         """A setting of whichever term has it, such as "factors" or "k"."""

@@ -14,7 +14,7 @@ from bkit.additive.arguments import Steps, Symbols
 from bkit.additive.calendar import Calendar
 from bkit.additive.defaults import KINDS
 from bkit.additive.rule import NONE, Additive
-from bkit.arrays import Floats
+from bkit.arrays import Floats, rms
 from bkit.data import Data
 from bkit.learnt import Chain
 from bkit.neighbours.similarity import nearest
@@ -31,8 +31,6 @@ def train(model: Sum, task: Task, parent: Chain) -> Additive:
     # Models of different sizes share their first factors and their order of visits, so that
     # chance plays less part in the differences between them.
     data, (starts, visits) = task.data, task.rng().spawn(2)
-    if model.temporal:
-        data.require_dates(model)
     rule = _blank(model, parent, None)
     if f := model.option("factors"):
         rated = np.flatnonzero(data.item_support)  # nothing will be learnt about the others
@@ -64,7 +62,7 @@ def fixed_biases(data: Data, values: Floats, b_i: Floats | None = None) -> tuple
 def _blank(model: Sum, parent: Chain, host: Additive | None) -> Additive:
     """Zeros to start from; for a guest, all that concerns films is the host's."""
     data, calendar, n_days, busiest = parent.data, None, 0, 1
-    if model.temporal:
+    if model.needs_dates:
         span = (host.calendar.first, host.calendar.last) if host and host.calendar else None
         calendar = Calendar.of(data, span)
         n_days, busiest = len(calendar.keys), int(calendar.frequency.max())
@@ -131,7 +129,7 @@ def _descend(rule: Additive, targets: Floats, rng: Any, threads: int, items: boo
         for name in ("rate", "penalty", "shrinkage")
     )
     epochs, anneal = settings["epochs"], settings["anneal"]
-    limit = 3 * max(np.sqrt(np.einsum("n,n", targets, targets) / len(targets)), 1)
+    limit = 3 * max(rms(targets), 1)
     for epoch in parallel.progress(range(epochs), "training"):
         pace = np.float32(1 - epoch / epochs if anneal is None else anneal**epoch)
         steps = Steps(Symbols(*pace * gamma), Symbols(*lam), Symbols(*kappa), True, items)

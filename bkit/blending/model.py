@@ -75,10 +75,6 @@ class Blend(Model):
         shown = (f", {k}={v!r}" for k, v in settings.items() if v != getattr(Blend, k))
         return f"blend({members if self.names else list(members)!r}{''.join(shown)})"
 
-    @property
-    def cacheable(self) -> bool:
-        return all(member.cacheable for member in self.members)
-
     def after(self, parent: Model) -> Model:
         return replace(self, members=tuple(parent.then(member) for member in self.members))
 

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,13 @@ from matplotlib.figure import Figure
 
 import bkit
 from bkit import checks, columns
-from bkit.arrays import Floats, digest
+from bkit.arrays import Floats, digest, rms
 from bkit.cache import atomic
 from bkit.course import plots
 from bkit.course.output import write_csv
 from bkit.files import archives, cells, grids, headers
 from bkit.files.options import Options
+from bkit.lazy import lazy
 from bkit.ratings import QUIZ, Ratings
 
 Folder = str | os.PathLike[str]
@@ -130,7 +130,7 @@ class Contest:
             raise ValueError(f"{name}: {counts}, the first being {missing[0]}")
         return values[columns.codes(asked, given)].astype(float)
 
-    @cached_property
+    @lazy
     def _answers(self) -> pl.DataFrame:
         path = Path(self.folder, "answers.csv").expanduser()
         if not path.is_file():
@@ -151,7 +151,7 @@ class Contest:
         everyone = [self._answers["baseline"].to_numpy(), *predictions.values()]
         halves = {"quiz": quiz, "test": ~quiz} if reveal else {"quiz": quiz}
         board = pl.DataFrame({"team": ["baseline", *predictions]}).with_columns(
-            pl.Series(name, [np.mean((p - r)[rows] ** 2) ** 0.5 for p in everyone]).round(4)
+            pl.Series(name, [rms((p - r)[rows]) for p in everyone]).round(4)
             for name, rows in halves.items()
         )
         rmse = pl.col("test" if reveal else "quiz")

@@ -5,13 +5,11 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-import polars as pl
 from IPython import get_ipython
 
 import bkit
 from bkit import checks
 from bkit.custom import as_model
-from bkit.model import Model
 from bkit.ratings import Ratings, Split
 from bkit.task import Task
 
@@ -70,20 +68,8 @@ def runnable(models: Mapping[str, Any], split: Split) -> dict[str, Any]:
         needed = as_model(model).memory(data)
         if needed > checks.free_memory():
             print(f"{LEFT_OUT}: {name} needs {needed / 1e9:,.1f} GB, more memory than is free.")
-        elif not data.dated and _needs_dates(as_model(model)):
+        elif not data.dated and as_model(model).needs_dates:
             print(f"{LEFT_OUT}: {name} needs dates.")
         else:
             kept[name] = model
     return kept
-
-
-@cache
-def _needs_dates(model: Model) -> bool:
-    """Ask the model itself, with a few undated ratings."""
-    n = pl.int_range(144, eager=True)
-    few = Ratings.of(pl.DataFrame({"user": n // 12, "item": n % 12, "rating": n * n % 7}))
-    try:
-        model.fit(few)
-    except (ValueError, FloatingPointError) as error:
-        return "needs dates" in str(error)
-    return False

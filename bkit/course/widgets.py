@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 import bkit
-from bkit.arrays import Floats
+from bkit.arrays import Floats, rms
 from bkit.course.live import Drawing, live, tick
 from bkit.course.output import escape
 from bkit.course.plots import COLOURS, GREY, curves, figure, label, margin, plain, rows
 from bkit.data import Rows
 from bkit.fit import Fit
-from bkit.ratings import Ratings, Split
+from bkit.ratings import Ratings, Split, titled
 from bkit.task import Task
 
 
@@ -131,9 +131,8 @@ def film_map(fit: Fit) -> None:
         fig, ax = figure(height=6, xlabel=f"factor {across.value}", ylabel=f"factor {up.value}")
         ax.plot(*xy[popular].T, ".", color=GREY, alpha=0.35, mew=0, zorder=1)
         ax.margins(0.12)
-        words, lower = search.value.lower().split(), pl.col("title").str.to_lowercase()
-        matches = (lower.str.contains(word, literal=True) for word in words)
-        found = data.films.with_row_index().filter(True, *matches)["index"].to_numpy()
+        words = search.value.strip()
+        found = titled(data.films.with_row_index(), words)["index"].to_numpy()
         named = found[_most(support[found], 8)] if words else _apart(xy, popular[:120], 16)
         ax.plot(*xy[named].T, "o", color=COLOURS[bool(words)])
         for i in named:
@@ -185,7 +184,7 @@ def blender(probe: pl.DataFrame, truth: Ratings, hidden: pl.DataFrame, answers: 
 
     @cache
     def rmse(name: str) -> float:
-        return _rmse(hidden[name].to_numpy().clip(truth.r.min(), truth.r.max()), answers)
+        return rms(hidden[name].to_numpy().clip(truth.r.min(), truth.r.max()) - answers.r)
 
     def draw() -> Drawing:
         if not (chosen := [n for n, box in zip(probe.columns, boxes, strict=True) if box.value]):
@@ -193,7 +192,7 @@ def blender(probe: pl.DataFrame, truth: Ratings, hidden: pl.DataFrame, answers: 
         mix = bkit.mix(probe.select(chosen), truth)
         weights = mix.weights.filter(pl.col("member").is_in(chosen))
         top = weights[np.sort(_most(weights["weight"].abs().to_numpy() + 1, 10))]
-        blended, alone = _rmse(mix.predict(hidden), answers), [rmse(n) for n in top["member"]]
+        blended, alone = rms(mix.predict(hidden) - answers.r), [rmse(n) for n in top["member"]]
         fig, (left, right) = figure(2, height=1.6 + 0.25 * len(top), sharey=True)
         rows([*top["member"], "the blend"], left).set_xlabel("RMSE on Quiz and Test")
         left.plot(alone, range(len(top)), "o", ms=7)
@@ -240,7 +239,3 @@ def _count(things: Any, noun: str) -> str:
 
 def _short(title: str) -> str:
     return title if len(title) <= 28 else f"{title[:27]}…"
-
-
-def _rmse(predicted: Floats, truth: Ratings) -> float:
-    return float(np.sqrt(np.mean((predicted - truth.r) ** 2)))

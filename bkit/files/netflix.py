@@ -34,7 +34,7 @@ FORMS = {
     "qualifying": ("N,dddd-dd-dd", "customer,YYYY-MM-DD"),
 }
 BLOCK, MAX_TITLES = 1 << 22, 1 << 25  # bytes
-NUMBER, DIGIT, DASH, COLON, COMMA, NEWLINE, ZERO = b"Nd-:,\n0"
+NUMBER, DIGIT, COLON, COMMA, NEWLINE, ZERO = b"Nd:,\n0"
 NO_DAY = -(2**31)
 Blocks = dict[int, list[Ints]]  # by movie: arrays whose rows are customer[, rating][, day]
 

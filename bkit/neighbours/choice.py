@@ -3,7 +3,7 @@
 import numpy as np
 
 from bkit.arrays import Floats, Ints, kernel
-from bkit.neighbours.sparse import Lists
+from bkit.lists import Lists
 
 
 def choose(

@@ -32,8 +32,11 @@ class SameDay(Model):
         checks.number("alpha", self.alpha)
         checks.number("beta", self.beta, 1e-6)
 
+    @property
+    def needs_dates(self) -> bool:
+        return True
+
     def learn(self, task: Task, parent: Chain) -> Learnt:
-        task.data.require_dates(self)
         return Correction("same day", task.data, self.alpha, self.beta)
 
 
@@ -53,7 +56,6 @@ class SimilarRecent(SameDay):
 
     def learn(self, task: Task, parent: Chain) -> Learnt:
         data = task.data
-        data.require_dates(self)
         table = self.similarity.of(data, data.r)
         if compact(data.n_items, len(data)):
             table = table.stored(task.cores)
@@ -76,9 +78,7 @@ class Correction(Learnt):
         self, rows: Rows, base: Floats, s: Floats | None, row: Ints | None
     ) -> tuple[Ints, Ints, Floats]:
         """(query, rated item, how far that rating moves the query's prediction)."""
-        data, sizes = self.data, self.data.user_support[rows.u]
-        q = np.repeat(np.arange(len(rows)), sizes)
-        places = np.arange(len(q)) + (data.start[rows.u] - offsets(sizes)[:-1])[q]
+        data, (q, places) = self.data, self.data.histories(rows.u)
         j, r, days = data.i[places], data.r[places], np.abs(data.t[places] - rows.t[q])
         if s is None or row is None:
             w = ((days == 0) & (j != rows.i[q])).astype(float)

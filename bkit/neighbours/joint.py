@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bkit import checks, parallel
-from bkit.arrays import Floats, Ints, kernel
+from bkit.arrays import Floats, Ints, kernel, rms, single, unit_length
 from bkit.data import Data
+from bkit.lists import Lists
 from bkit.model import Model
 from bkit.neighbours.knn import Local, Neighbourhood
 from bkit.neighbours.similarity import Similarity
-from bkit.neighbours.sparse import Lists, Sparse, compact
+from bkit.neighbours.sparse import Sparse, compact
 from bkit.task import Task
 
 # The shrinkage, which is cut to half the number of raters, and the ridge for each kind of weights.
@@ -62,11 +63,10 @@ class JointKNN(Local):
         source = task.train(self.source, keep=True) if task and self.source else None
         vectors, compared = None, residuals
         if source and self.weights == "factors":
-            vectors = np.asarray(source.last_with("item_vectors"), np.float32)
-            vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+            vectors = unit_length(single(source.last_with("item_vectors")))
         elif source:
             compared = source.residuals
-        spread = np.float32(np.sqrt(np.mean(compared**2, dtype=np.float64)) or 1)
+        spread = np.float32(rms(compared) or 1)
         sparse = Sparse.of(data, compared / spread, self.by)
         shrinkage, ridge = DEFAULTS[self.weights]
         shrinkage = self.shrinkage or min(shrinkage, len(sparse.rated.sizes) / 2)
@@ -80,10 +80,6 @@ class JointKNN(Local):
         raters = data.n_users if self.by == "item" else data.n_items
         scratch = 8 * raters * (self.k or 0) * parallel.cores()
         return 2 * super().memory(data) + scratch + (self.source.memory(data) if self.source else 0)
-
-    @property
-    def cacheable(self) -> bool:
-        return self.source is None or self.source.cacheable
 
 
 class Joint(NamedTuple):

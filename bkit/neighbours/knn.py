@@ -12,10 +12,11 @@ from bkit import checks
 from bkit.arrays import Floats, Ints
 from bkit.data import Data, Rows
 from bkit.learnt import Chain, Learnt, Share
+from bkit.lists import Lists
 from bkit.model import Model
 from bkit.neighbours.choice import choose
 from bkit.neighbours.similarity import Similarity, Table, check_similarity
-from bkit.neighbours.sparse import Lists, compact
+from bkit.neighbours.sparse import compact
 from bkit.task import Task
 
 

@@ -11,8 +11,9 @@ import numpy as np
 from bkit import checks, parallel
 from bkit.arrays import Floats, Ints, group, kernel, offsets
 from bkit.data import Data
+from bkit.lists import Lists
 from bkit.neighbours.choice import choose
-from bkit.neighbours.sparse import PIECE, Lists, Sparse
+from bkit.neighbours.sparse import PIECE, Sparse
 from bkit.neighbours.titles import Titles
 
 SHRINKAGE = {"pearson": 100, "corr": 100, "cosine": 30, "mse": 40, "support": 10,

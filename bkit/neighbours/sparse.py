@@ -12,8 +12,9 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from bkit.arrays import Floats, Ints, group, kernel, offsets
+from bkit.arrays import Floats, Ints, kernel, offsets
 from bkit.data import Data
+from bkit.lists import Lists
 from bkit.parallel import pieces
 
 PIECE = 1e7  # nanoseconds of work, roughly
@@ -22,35 +23,6 @@ PIECE = 1e7  # nanoseconds of work, roughly
 def compact(size: int, n_ratings: int) -> bool:
     """Is a matrix of all pairs small enough, beside the ratings, to be worth storing?"""
     return size**2 <= min(64 * n_ratings, 2**29)
-
-
-class Lists(NamedTuple):
-    """List n holds member[start[n]:start[n + 1]], in rising order, and a value for each."""
-
-    start: Ints
-    member: Ints
-    value: Floats
-
-    @staticmethod
-    def of(data: Data, values: Floats, members: str = "item") -> Lists:
-        """Each user's items, or each item's users."""
-        if values.shape != (len(data),):
-            raise ValueError(f"expected one value for each of {len(data):,} ratings")
-        values = np.ascontiguousarray(values, np.float32)
-        if members == "item":
-            return Lists(data.start, data.i, values)
-        start, order = data.by_item
-        return Lists(start, data.u[order], values[order])
-
-    @property
-    def sizes(self) -> Ints:
-        return np.diff(self.start)
-
-    def totals(self, values: Floats) -> Floats:
-        """The sum of `values` over each list, in float64."""
-        totals = np.zeros(len(self.start) - 1)
-        _add_up(self.start, values.astype(np.float32, copy=False), totals)
-        return totals
 
 
 class Sparse(NamedTuple):
@@ -70,8 +42,7 @@ class Sparse(NamedTuple):
         pairs = [(i, codes.setdefault(word, len(codes))) for i, word in words]
         i, v = np.array(pairs, np.int32).reshape(-1, 2).T.copy()
         ones = np.ones(len(i), np.float32)
-        start, order = group(v, len(codes))
-        return Sparse(Lists(group(i, len(titles))[0], v, ones), Lists(start, i[order], ones))
+        return Sparse(Lists.grouped(i, v, ones, len(titles)), Lists.grouped(v, i, ones, len(codes)))
 
     @property
     def size(self) -> int:
@@ -100,13 +71,6 @@ class Sparse(NamedTuple):
         sums = np.zeros((len(items), self.size, 4), np.float32)
         _common_sums(self.raters, self.rated, items, sums)
         return sums
-
-
-@kernel
-def _add_up(start: Ints, values: Floats, totals: Floats) -> None:
-    for n in range(len(totals)):
-        for place in range(start[n], start[n + 1]):
-            totals[n] += values[place]
 
 
 @intrinsic

@@ -10,10 +10,10 @@ from bkit import checks, parallel
 from bkit.arrays import Floats, offsets
 from bkit.data import Data, Rows
 from bkit.learnt import Chain, Learnt
+from bkit.lists import Lists
 from bkit.model import Model
 from bkit.neighbours.similarity import Similarity, Table
 from bkit.older.als import Factorisation, Solver, factorisation
-from bkit.older.equations import Side
 from bkit.task import Task
 
 MSE_SIM = Similarity("mse", power=6)
@@ -79,8 +79,7 @@ class Adapted(Learnt):
     def _change(self, rows: Rows) -> Floats:
         """Each query becomes an owner of the normal equations, with its user's ratings as rows."""
         data, model, n = self.data, self.model, self.data.user_support[rows.u]
-        start, query = offsets(n), np.repeat(np.arange(len(rows)), n)
-        rated = np.arange(start[-1]) + np.repeat(data.start[rows.u] - start[:-1], n)
+        query, rated = data.histories(rows.u)
 
         def relative(w: Floats) -> Floats:
             w = w.astype(float) + 1e-30  # all equal, if all are 0
@@ -91,7 +90,8 @@ class Adapted(Learnt):
         recency = np.exp(np.abs(rows.t[query] - data.t[rated]) / -model.days)
         weight = relative((1 - model.focus + model.focus * s) * recency)
         p, q = self.old.p[rows.u], self.old.q
-        self.solver.improve(p, Side(start, data.i[rated], self.y[rated]), q, 1, SWEEPS, weight)
+        films_of = Lists(offsets(n), data.i[rated], self.y[rated])
+        self.solver.improve(p, films_of, q, 1, SWEEPS, weight)
         p -= self.old.p[rows.u]
         return p[:, 0] + (p[:, 1:] * q[rows.i, 1:]).sum(axis=1)
 

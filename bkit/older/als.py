@@ -1,4 +1,4 @@
-"""Matrix factorisation by alternating least squares (section 3, #32 to #49)."""
+"""Matrix factorisation by alternating least squares (section 3, #32 to #46)."""
 
 from __future__ import annotations
 
@@ -9,10 +9,11 @@ import numpy as np
 
 from bkit import checks, parallel
 from bkit.arrays import Floats
-from bkit.data import Data, Rows
+from bkit.data import Data
 from bkit.learnt import Chain, Learnt
+from bkit.lists import Lists
 from bkit.model import Model
-from bkit.older.equations import NONE, Equations, Side
+from bkit.older.equations import NONE, Equations
 from bkit.older.product import Product, with_bias
 from bkit.task import Task
 
@@ -27,14 +28,20 @@ class Solver(NamedTuple):
     floor: float = -np.inf
     lasso: float = 0.0
 
-    def equations(self, side: Side, fixed: Floats, weight: Floats = NONE) -> Equations:
+    def equations(self, side: Lists, fixed: Floats, weight: Floats = NONE) -> Equations:
         v = fixed.copy()
         v[:, 0] = 1
         ridge, growth = _row(BIAS_PENALTY, self.ridge, v), _row(0, self.growth, v)
         return Equations(side, v, ridge, growth, fixed[:, 0], weight)
 
     def improve(
-        self, x: Floats, side: Side, fixed: Floats, threads: int, sweeps: int, weight: Floats = NONE
+        self,
+        x: Floats,
+        side: Lists,
+        fixed: Floats,
+        threads: int,
+        sweeps: int,
+        weight: Floats = NONE,
     ) -> None:
         floor, lasso = _row(-np.inf, self.floor, x), _row(0, self.lasso, x)
         self.equations(side, fixed, weight).descend(x, threads, sweeps, floor, lasso)
@@ -52,7 +59,7 @@ class Factorisation(Product):
 
     def fold_in(self, guest: Chain) -> Learnt:
         p = np.zeros((guest.data.n_users, self.p.shape[1]), np.float32)
-        self.solver.improve(p, Side.users(guest.data, guest.residuals), self.q, 1, sweeps=200)
+        self.solver.improve(p, Lists.of(guest.data, guest.residuals), self.q, 1, sweeps=200)
         return replace(self, p=p)
 
 
@@ -84,7 +91,7 @@ class SimuFctr(Model):
 
     def learn(self, task: Task, parent: Chain) -> Learnt:
         data, solver = task.data, self.solver
-        users, items = Side.users(data, parent.residuals), Side.items(data, parent.residuals)
+        users, items = Lists.of(data, parent.residuals), Lists.of(data, parent.residuals, "user")
         p = np.zeros((data.n_users, 1 + self.factors), np.float32)
         q = with_bias(0, np.maximum(_noise(task, self.factors) / self.factors**0.5, self.floor))
         for _ in parallel.progress(range(self.epochs), type(self).__name__):
@@ -142,12 +149,12 @@ class IncFctr(SimuFctr):
 
     def learn(self, task: Task, parent: Chain) -> Learnt:
         data, left, q = task.data, parent.residuals.copy(), with_bias(0, _noise(task, self.factors))
-        users, items, order = Side.users(data, left), Side.items(data, left), data.by_item[1]
+        users, items, order = Lists.of(data, left), Lists.of(data, left, "user"), data.by_item[1]
         p = np.zeros((data.n_users, 1 + self.factors), np.float32)
         n = np.minimum(data.user_support[data.u], data.item_support[data.i]).astype(np.float32)
         for k in parallel.progress(range(1 + self.factors), "IncFctr"):
             y = left * n / (n + np.float32(self.shrinkage * k))
-            users, items = users._replace(y=y), items._replace(y=y[order])
+            users, items = users._replace(value=y), items._replace(value=y[order])
             pk, qk = p[:, k, None].copy(), q[:, k, None].copy()
             for _ in range(self.epochs):
                 for x, side, fixed in ((pk, users, qk), (qk, items, pk)):
@@ -161,78 +168,6 @@ class IncFctr(SimuFctr):
 
     def memory(self, data: Data) -> int:
         return super().memory(data) + 24 * len(data)
-
-
-@dataclass(frozen=True, repr=False)
-class GaussFctr(Model):
-    """Refit the factor model before it, under a normal prior N(m, S) that is learnt by EM.
-
-        C_u = (S^-1 + Q'Q / noise)^-1         m = mean of p_u
-        p_u = m + C_u Q'(r - Q m) / noise     S = mean of C_u + (p_u - m)(p_u - m)'
-
-    `item_epochs` rounds on the films' side come before `epochs` on the users'. `noise` is set,
-    not learnt: Q has already fitted these ratings, so their errors understate it.
-    """
-
-    epochs: int = 3
-    item_epochs: int = 0
-    noise: float = 1.0
-    sample: ClassVar[int] = 1000  # the prior is learnt from this many users or films
-
-    def __post_init__(self) -> None:
-        checks.integer("epochs", self.epochs)
-        checks.integer("item_epochs", self.item_epochs, 0)
-        checks.number("noise", self.noise, 1e-3)
-
-    def learn(self, task: Task, parent: Chain) -> Learnt:
-        old, data = factorisation(parent, self), task.data
-        y, p, q = old.predict(data, parent.residuals, task.cores), old.p, old.q
-        with parallel.serial_blas():
-            if self.item_epochs:
-                q = self._refit(
-                    old.solver.equations(Side.items(data, y), p), self.item_epochs, task
-                )
-            p = self._refit(old.solver.equations(Side.users(data, y), q), self.epochs, task)
-        return Refitted(Product(p, q, p.shape[1] * (p.shape[1] + 3) // 2), old)
-
-    def memory(self, data: Data) -> int:
-        """A stage cannot see its parent's size, so this allows for 128 factors."""
-        return factor_memory(data, 128) + 32 * min(self.sample, len(data)) * 128**2
-
-    def _refit(self, eq: Equations, epochs: int, task: Task) -> Floats:
-        start, other, y = eq.side
-        owners = task.rng().permutation(np.flatnonzero(np.diff(start)))[: self.sample]
-        rows = [slice(start[u], start[u + 1]) for u in owners]
-        vs = (eq.v[other[s]].astype(float) for s in rows)
-        sums = [
-            (v.T @ v, v.T @ (y[s] - eq.offset[other[s]])) for v, s in zip(vs, rows, strict=True)
-        ]
-        a, b = (np.array(part) / self.noise for part in zip(*sums, strict=True))
-        m = np.zeros(len(eq.ridge))
-        s = np.diag(self.noise / (eq.ridge + eq.growth * len(y) / (len(start) - 1)))
-        for _ in parallel.progress(range(epochs), "GaussFctr"):
-            c = np.linalg.inv(np.linalg.inv(s) + a)
-            x = m + np.einsum("ujk,uk->uj", c, b - a @ m)
-            m = x.mean(axis=0)
-            s = c.mean(axis=0) + (x - m).T @ (x - m) / len(x)
-        root = np.linalg.cholesky(s)  # x = m + root z gives z a plain ridge penalty
-        plain = Equations(eq.side, eq.v @ root, self.noise, offset=eq.offset + eq.v @ m)
-        return (m + plain.solve(task.cores) @ root.T).astype(np.float32)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Refitted(Learnt):
-    """A stage that takes back an earlier product and puts another in its place."""
-
-    new: Product
-    old: Product
-
-    def predict(self, rows: Rows, base: Floats, threads: int) -> Floats:
-        return self.new.predict(rows, -self.old.predict(rows, -base, threads), threads)
-
-    @property
-    def n_parameters(self) -> int:
-        return self.new.size
 
 
 def factorisation(parent: Chain, stage: Model) -> Factorisation:

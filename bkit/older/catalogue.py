@@ -1,13 +1,9 @@
 """The whole 2008 solution, as models to run and as a table to read."""
 
-from typing import Any
-
 import polars as pl
 
 from bkit import checks
-from bkit.additive import Sum
 from bkit.model import Model
-from bkit.neighbours import SameDay
 from bkit.older.recipes import NEWER, OLDER, READINGS
 
 _FAMILIES = {"2.1": "SVD++", "2.2": "global neighbourhood", "2.3": "integrated",
@@ -21,7 +17,7 @@ _ROWS = [
 def solution(dated: bool = True) -> dict[str, Model]:
     """The 107 predictors by name. `solution(ratings.dated)` keeps those that the data allows."""
     checks.flags(dated=dated)
-    return {r.name: r.model for _, _, r in _ROWS if dated or not _needs_dates(r.model)}
+    return {r.name: r.model for _, _, r in _ROWS if dated or not r.model.needs_dates}
 
 
 def solution_table() -> pl.DataFrame:
@@ -37,19 +33,10 @@ def solution_table() -> pl.DataFrame:
             "published": r.published,
             "size": r.size,
             "our_size": r.ours,
-            "needs_dates": _needs_dates(r.model),
+            "needs_dates": r.model.needs_dates,
             "reading": " ".join(READINGS[key] for key in r.readings.split()),
             "recipe": repr(r.model),
         }
         for section, family, r in _ROWS
     ]
     return pl.DataFrame(rows)
-
-
-def _needs_dates(part: Any) -> bool:
-    """Look through a model's settings, which hold its stages and members."""
-    if isinstance(part, SameDay) or (isinstance(part, Sum) and part.temporal):
-        return True
-    if isinstance(part, Model):
-        return _needs_dates(tuple(vars(part).values()))
-    return isinstance(part, tuple) and any(map(_needs_dates, part))

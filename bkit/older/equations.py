@@ -1,75 +1,40 @@
 """One small regression per user or per film: the normal equations that the factor models share.
 
-Owner u has the rows j of a `Side`, each naming a fixed vector v_j, and looks for the x of
+Owner u has the rows j of its list, each naming a fixed vector v_j, and looks for the x of
 
     min  sum_j weight_j (y_j - offset_j - v_j . x)^2  +  sum_k (ridge_k + n_u growth_k) x_k^2
 
-`solve` finds it exactly, or draws it. `descend` improves a guess, which costs far less, and can
-keep x from going negative. Owners are independent, so any number of threads gives the same digits.
+`solve` finds it exactly. `descend` improves a guess, which costs far less, and can keep x from
+going negative. Owners are independent, so any number of threads gives the same digits.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bkit import parallel
-from bkit.arrays import Floats, Ints, group, kernel
-from bkit.data import Data
+from bkit.arrays import Floats, Ints, kernel, single
+from bkit.lists import Lists
 
 NONE = np.empty(0, np.float32)
 
 
-class Side(NamedTuple):
-    """A sparse matrix: owner u has the values y[s] at the columns other[s], s its slice."""
-
-    start: Ints
-    other: Ints
-    y: Floats
-
-    @staticmethod
-    def of(owner: Ints, other: Ints, y: Floats, size: int) -> Side:
-        start, order = group(owner, size)
-        return Side(start, other[order], single(y)[order])
-
-    @staticmethod
-    def users(data: Data, y: Floats) -> Side:
-        return Side(data.start, data.i, y)
-
-    @staticmethod
-    def items(data: Data, y: Floats) -> Side:
-        start, order = data.by_item
-        return Side(start, data.u[order], y[order])
-
-    def times(self, v: Floats, threads: int = 1) -> Floats:
-        """The product with a dense matrix: sum_j y_j v_j for each owner."""
-        out, v = np.zeros((len(self.start) - 1, v.shape[1]), np.float32), single(v)
-        _each(self, v, threads, lambda a, b: _times(*self, v, out, a, b))
-        return out
-
-
 class Equations(NamedTuple):
-    side: Side
+    side: Lists
     v: Floats  # one vector per column of `side`
     ridge: Any  # a number, or one per coordinate; above 0
     growth: Any = 0.0  # the penalty's increase with each row
     offset: Floats = NONE  # one per column of `side`
     weight: Floats = NONE  # one per row of `side`
 
-    def solve(self, threads: int = 1, centre: Any = 0.0, noise: Floats | None = None) -> Floats:
-        """Every owner's x, with the penalty pulling towards `centre`.
-
-        Given standard normal `noise` in the shape of x, it is a draw from N(x, A^-1) instead,
-        where A = V'WV + diag(penalty): the posterior, if the weights are precisions.
-        """
-        x = np.empty((len(self.side.start) - 1, self.v.shape[1]), np.float32)
-        x[:] = centre
-        z = x[:0] if noise is None else single(noise).reshape(x.shape)
+    def solve(self, threads: int = 1) -> Floats:
+        """Every owner's x."""
+        x = np.zeros((len(self.side.start) - 1, self.v.shape[1]), np.float32)
         given = self._arguments()
         with parallel.serial_blas():
-            _each(self.side, self.v, threads, lambda a, b: _solve(*given, x, z, a, b))
+            self.side.each(self.v, threads, lambda a, b: _solve(*given, x, a, b))
         return x
 
     def descend(
@@ -81,14 +46,8 @@ class Equations(NamedTuple):
         """
         if x.shape != (len(self.side.start) - 1, self.v.shape[1]):
             raise ValueError("x needs one vector for each owner")
-        given = (
-            *self._arguments(),
-            x,
-            self._by_coordinate(floor),
-            self._by_coordinate(lasso),
-            sweeps,
-        )
-        _each(self.side, self.v, threads, lambda a, b: _descend(*given, a, b))
+        given = *self._arguments(), x, self._by_coordinate(floor), self._by_coordinate(lasso)
+        self.side.each(self.v, threads, lambda a, b: _descend(*given, sweeps, a, b))
 
     def _by_coordinate(self, value: Any) -> Floats:
         return np.full(self.v.shape[1], value, np.float32)
@@ -96,31 +55,10 @@ class Equations(NamedTuple):
     def _arguments(self) -> tuple[Ints, Ints, Floats, Floats, Floats, Floats, Floats, Floats]:
         if len(self.offset) not in (0, len(self.v)):
             raise ValueError("there must be one offset for each vector")
-        if len(self.weight) not in (0, len(self.side.y)):
+        if len(self.weight) not in (0, len(self.side.value)):
             raise ValueError("there must be one weight for each row")
         penalty = self._by_coordinate(self.ridge), self._by_coordinate(self.growth)
         return *self.side, single(self.v), single(self.offset), single(self.weight), *penalty
-
-
-def single(values: Floats) -> Floats:
-    """The one kind of float array that the kernels are compiled for."""
-    return np.ascontiguousarray(values, np.float32)
-
-
-def _each(side: Side, v: Floats, threads: int, work: Callable[[int, int], None]) -> None:
-    if len(side.other) and not 0 <= side.other.min() <= side.other.max() < len(v):
-        raise IndexError(f"columns must lie in 0 .. {len(v) - 1}")
-    cost = side.start + 8 * np.arange(len(side.start))  # an owner costs as much as a few rows
-    parallel.spread(work, parallel.pieces(cost, 4e6 / (v.shape[1] + 8)), threads)
-
-
-@kernel
-def _times(start: Ints, other: Ints, y: Floats, v: Floats, out: Floats, a: int, b: int) -> None:
-    for u in range(a, b):
-        for row in range(start[u], start[u + 1]):
-            j, value = other[row], y[row]
-            for k in range(v.shape[1]):
-                out[u, k] += value * v[j, k]
 
 
 @kernel
@@ -186,7 +124,7 @@ def _descend(
 @kernel
 def _solve(
     start: Ints, other: Ints, y: Floats, v: Floats, offset: Floats, weight: Floats, ridge: Floats,
-    growth: Floats, x: Floats, noise: Floats, a: int, b: int,
+    growth: Floats, x: Floats, a: int, b: int,
 ) -> None:  # fmt: skip
     """With Z = penalty^-1/2 V', solve (I + ZZ') s = Ze, or the smaller s = Z (I + Z'Z)^-1 e."""
     f, longest = v.shape[1], _longest(start, a, b)
@@ -194,20 +132,20 @@ def _solve(
     square, s, scale = np.zeros(f * f, np.float32), np.empty(f, np.float32), np.empty(f, np.float32)
     for u in range(a, b):
         n = start[u + 1] - start[u]
+        if n == 0:
+            continue
         z = space[: f * n].reshape(f, n)
         _gather(start[u], other, y, v, offset, weight, x[u], z, e)
         for k in range(f):
             scale[k] = factor = np.float32(1) / np.sqrt(ridge[k] + np.float32(n) * growth[k])
             for m in range(n):
                 z[k, m] *= factor
-        dual = n < f and not len(noise)
+        dual = n < f
         size = n if dual else f
         gram = square[: size * size].reshape(size, size)
-        if n == 0:
-            square[:] = 0
-        elif dual:
+        if dual:
             np.dot(z.T, z, gram)
-            _cholesky_solve(gram, e, e[:0])
+            _cholesky_solve(gram, e)
         else:
             np.dot(z, z.T, gram)
         for k in range(f):
@@ -216,14 +154,14 @@ def _solve(
                 total += z[k, m] * e[m]
             s[k] = total
         if not dual:
-            _cholesky_solve(gram, s, noise[u] if len(noise) else s[:0])
+            _cholesky_solve(gram, s)
         for k in range(f):
-            x[u, k] += scale[k] * s[k]
+            x[u, k] = scale[k] * s[k]
 
 
 @kernel
-def _cholesky_solve(a: Floats, b: Floats, noise: Floats) -> None:
-    """b = L'^-1 (L^-1 b + noise), where LL' = I + a. L overwrites a, its diagonal inverted."""
+def _cholesky_solve(a: Floats, b: Floats) -> None:
+    """b = (I + a)^-1 b, by way of LL' = I + a. L overwrites a, its diagonal inverted."""
     n, one = len(a), np.float32(1)
     for k in range(n):
         pivot, left = a[k, k] + one, b[k]
@@ -237,8 +175,6 @@ def _cholesky_solve(a: Floats, b: Floats, noise: Floats) -> None:
             for m in range(k):
                 total -= a[i, m] * a[k, m]
             a[i, k] = total * inverse
-    for k in range(len(noise)):
-        b[k] += noise[k]
     for k in range(n - 1, -1, -1):
         b[k] = value = b[k] * a[k, k]
         for m in range(k):

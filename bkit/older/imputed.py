@@ -54,10 +54,6 @@ class Imputed(Model):
     def memory(self, data: Data) -> int:
         return 48 * len(data) + max(self.student.memory(data), self.teacher.memory(data))
 
-    @property
-    def cacheable(self) -> bool:
-        return self.student.cacheable and self.teacher.cacheable
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Taught(Learnt):

@@ -8,10 +8,9 @@ import numpy as np
 import polars as pl
 
 from bkit import parallel
-from bkit.arrays import Floats, Ints, kernel
+from bkit.arrays import Floats, Ints, cosines, kernel, single
 from bkit.data import Data, Rows
 from bkit.learnt import Learnt, Share
-from bkit.older.equations import single
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,8 +46,7 @@ class Product(Learnt):
         return self.q[:, 1:]
 
     def item_similarity(self, item: int) -> Floats:
-        directions = unit_length(self.item_vectors)
-        return directions @ directions[item]
+        return cosines(self.item_vectors, item)
 
     def tables(self, data: Data) -> dict[str, pl.DataFrame]:
         def table(ids: pl.DataFrame, x: Floats) -> pl.DataFrame:
@@ -61,10 +59,6 @@ class Product(Learnt):
 
 def with_bias(bias: Floats | float, vectors: Floats) -> Floats:
     return single(np.insert(vectors, 0, bias, axis=1))
-
-
-def unit_length(vectors: Floats) -> Floats:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
 
 
 @kernel

@@ -8,11 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bkit import checks, parallel
-from bkit.arrays import Floats, Ints, kernel
+from bkit.arrays import Floats, Ints, kernel, rms, single
 from bkit.data import Data, Rows
 from bkit.learnt import Chain, Learnt
 from bkit.model import Model
-from bkit.older.equations import NONE, single
+from bkit.older.equations import NONE
 from bkit.older.product import Product, with_bias
 from bkit.older.scored import LEVELS, Scored, check_finite, default_rate, score
 from bkit.task import Task
@@ -108,7 +108,7 @@ class GaussianRBM(RBM):
     levels: ClassVar[int] = 1
 
     def learn(self, task: Task, parent: Chain) -> Learnt:
-        spread = max(float(np.mean(parent.residuals**2, dtype=float)) ** 0.5, 1e-3)
+        spread = max(rms(parent.residuals), 1e-3)
         h, w, b = self._train(task, parent.residuals / spread, NONE, NONE)
         q = spread * with_bias(b[:, 0], w[:, 0])
         return Product(with_bias(0, h), q, self._size(task.data))
@@ -161,12 +161,8 @@ def _visit(
 ) -> None:  # fmt: skip
     """For each user: find h from the data, dream for `steps` steps, and move towards the data."""
     _, levels, f = w.shape
-    fixed, dream_h, drawn = (
-        np.empty(f, np.float32),
-        np.empty(f, np.float32),
-        np.empty(f, np.float32),
-    )
-    odds = np.empty(levels, np.float32)
+    fixed, dream_h = np.empty(f, np.float32), np.empty(f, np.float32)
+    drawn, odds = np.empty(f, np.float32), np.empty(levels, np.float32)
     for u in users:
         first, n, g = start[u], start[u + 1] - start[u], gain[u]
         norm = np.float32(n**-0.5)

@@ -23,8 +23,9 @@ from bkit.global_effects import GlobalEffects
 from bkit.model import Model
 from bkit.neighbours import KNN, JointKNN, SameDay, Similarity, SimilarRecent
 from bkit.older.adaptive import Adaptive
-from bkit.older.als import NNMF, GaussFctr, IncFctr, LassoNNMF, SimuFctr
+from bkit.older.als import NNMF, IncFctr, LassoNNMF, SimuFctr
 from bkit.older.asymmetric import NSVD2, Sigmoid1, Sigmoid2
+from bkit.older.gaussian import GaussFctr
 from bkit.older.imputed import Imputed
 from bkit.older.rbm import RBM, GaussianRBM
 from bkit.older.regression import BinarySVD, Regression

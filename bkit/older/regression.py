@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from bkit import checks, parallel
-from bkit.arrays import Floats
+from bkit.arrays import Floats, single, unit_length
 from bkit.data import Data, Rows
 from bkit.learnt import Chain, Learnt
+from bkit.lists import Lists
 from bkit.model import Model
 from bkit.older.als import Factorisation, Solver, factor_memory
-from bkit.older.equations import Side, single
-from bkit.older.product import Product, unit_length, with_bias
+from bkit.older.product import Product, with_bias
 from bkit.task import Task
 
 PENALTIES = {
@@ -54,7 +54,7 @@ class Regression(Model):
         users, films = singular_vectors(task, rows, y, self.factors)
         if self.vectors.endswith("-USER"):
             p = with_bias(0, unit_length(users))
-            q = solver.equations(Side.items(data, res), p).solve(task.cores)
+            q = solver.equations(Lists.of(data, res, "user"), p).solve(task.cores)
             return Product(p, q, q[1:].size)
         if self.vectors == "STRESS":
             films = stress(task, res, films)
@@ -62,7 +62,7 @@ class Regression(Model):
             q = with_bias(0, unit_length(films) * _trust(data, RARE))
         else:  # unit length on average only, since a rare film's direction is mostly noise
             q = with_bias(0, films / _typical_length(films, data))
-        p = solver.equations(Side.users(data, res), q).solve(task.cores)
+        p = solver.equations(Lists.of(data, res), q).solve(task.cores)
         return Factorisation(p, q, p[1:].size, solver)
 
     def memory(self, data: Data) -> int:
@@ -108,8 +108,8 @@ def singular_vectors(
     task: Task, rows: Rows, y: Floats, factors: int, rounds: int = 4
 ) -> tuple[Floats, Floats]:
     """US and VS for the matrix USV' that holds y at `rows` and 0 elsewhere, by power iteration."""
-    users = Side.of(rows.u, rows.i, y, task.data.n_users)
-    films = Side.of(rows.i, rows.u, y, task.data.n_items)
+    users = Lists.grouped(rows.u, rows.i, y, task.data.n_users)
+    films = Lists.grouped(rows.i, rows.u, y, task.data.n_items)
     v = task.rng().standard_normal((task.data.n_items, factors + 8))  # spares speed it up
     with parallel.serial_blas():
         for _ in parallel.progress(range(rounds), "SVD"):
@@ -129,13 +129,13 @@ def stress(task: Task, res: Floats, start: Floats, rounds: int = 15) -> Floats:
     data, marks = task.data, np.argsort(-task.data.item_support, kind="stable")[:LANDMARKS]
     place = np.full(data.n_items, -1, np.int32)
     place[marks] = np.arange(len(marks))
-    films, theirs = Side.items(data, res), np.flatnonzero(place[data.i] >= 0)
+    films, theirs = Lists.of(data, res, "user"), np.flatnonzero(place[data.i] >= 0)
 
     def moment(own: int, mark: int) -> Floats:
         """The sum of res_ui^own res_uj^mark over common raters, for each film i and landmark j."""
         dense = np.zeros((data.n_users, len(marks)), np.float32)
         dense[data.u[theirs], place[data.i[theirs]]] = res[theirs] ** mark
-        return films._replace(y=films.y**own).times(dense, task.cores)
+        return films._replace(value=films.value**own).times(dense, task.cores)
 
     n, squares = moment(0, 0), moment(2, 0) - 2 * moment(1, 1) + moment(0, 2)
     n[marks, np.arange(len(marks))] = 0

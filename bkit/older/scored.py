@@ -9,7 +9,7 @@ import numpy as np
 from bkit import parallel
 from bkit.arrays import Floats, Ints, group
 from bkit.data import Data
-from bkit.older.equations import Side
+from bkit.lists import Lists
 
 LEVELS = 5
 
@@ -38,7 +38,7 @@ class Scored(NamedTuple):
 
     def sums(self, weight: Floats, x: Floats, threads: int) -> Floats:
         """|N(u)|^-1/2 sum_j weight[score_uj] x_j for each user."""
-        total = Side(self.start, self.i, weight[self.score]).times(x, threads)
+        total = Lists(self.start, self.i, weight[self.score]).times(x, threads)
         total /= np.sqrt(np.maximum(np.diff(self.start), 1))[:, None]
         return total
 

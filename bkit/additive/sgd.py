@@ -137,6 +137,106 @@ def step_neighbours(i: int, t: int, e: Any, line: Any, slopes: Any, past: Past, 
         m.height[0] += g.height * (e * sigma - lam.height * m.height[0])
 
 
+@inlined
+def nudge(x: Any, at: Any, pull: Any, gamma: Any, lam: Any, kappa: Any, per_n: Any) -> None:
+    """One step of x[at], if the model has x."""
+    if x.size:
+        x[at] = kept(gamma, lam, kappa, per_n) * x[at] + gamma * pull
+
+
+@inlined
+def time_biases(u: int, i: int, s: int, v: Visits, m: Symbols) -> Any:
+    """b_i,Bin(t) + b_i,f + alpha_u dev_u(t) + b_ut at the moment s."""
+    r = m.b_it[i, index(v.bin[s])] if m.b_it.size else ZERO
+    r += m.b_if[i, index(v.level[s])] if m.b_if.size else ZERO
+    r += m.alpha_u[u] * v.dev[s] if m.alpha_u.size else ZERO
+    return r + (m.b_ut[index(v.day[s])] if m.b_ut.size and v.day[s] >= 0 else ZERO)
+
+
+@inlined
+def step_time_biases(u: int, i: int, s: int, e: Any, v: Visits, past: Past, m: Symbols,
+                     steps: Steps) -> None:  # fmt: skip
+    g, lam, kappa, day = steps.gamma, steps.lam, steps.kappa, index(v.day[s])
+    nudge(m.alpha_u, u, v.dev[s] * e, g.alpha_u, lam.alpha_u, kappa.alpha_u, past.per_user[u])
+    nudge(m.b_ut, day, e, g.b_ut, lam.b_ut, kappa.b_ut, past.per_day[day])
+    if steps.items:
+        nudge(m.b_it, (i, index(v.bin[s])), e, g.b_it, lam.b_it, kappa.b_it, past.per_item[i])
+        nudge(m.b_if, (i, index(v.level[s])), e, g.b_if, lam.b_if, kappa.b_if, past.per_item[i])
+
+
+@inlined
+def form_sums(u: int, n_seen: int, past: Past, m: Symbols, desk: Desk) -> Any:
+    """The sums of y_j and x_j, once per user rather than per rating. Returns mean (r - b)^2."""
+    sums, y, x, spread = lanes(desk.vectors), lanes(m.y), lanes(m.x), ZERO
+    by_r, by_n = root(past.start[u + 1] - past.start[u]), root(n_seen)
+    for k in range(sums.shape[1]):
+        sums[Y, k] = sums[X, k] = zero()
+    for n in range(n_seen if y.size else 0):
+        add(sums, Y, by_n, y, film_of(past, u, n))
+    for n in range(past.start[u], past.start[u + 1] if x.size else 0):
+        add(sums, X, by_r * past.res[n], x, past.j[n])
+        spread += past.per_user[u] * past.res[n] * past.res[n]
+    for k in range(sums.shape[1]):
+        sums[Y0, k], sums[X0, k] = sums[Y, k], sums[X, k]
+    return spread
+
+
+@inlined
+def settle_sums(u: int, n_seen: int, spread: Any, past: Past, m: Symbols, steps: Steps,
+                desk: Desk) -> None:  # fmt: skip
+    """Hand each y_j and x_j its part in how their sum moved.
+
+    For y this is exactly what stepping every y_j at every rating would give, for far less work.
+    """
+    sums, y, x, g = lanes(desk.vectors), lanes(m.y), lanes(m.x), steps.gamma
+    n_rated = past.start[u + 1] - past.start[u]
+    decay, by_n = (ONE - g.y * steps.lam.y) ** f32(n_rated), root(n_seen)
+    add(sums, Y, -decay, sums, Y0)
+    for n in range(n_seen if y.size else 0):
+        j = film_of(past, u, n)
+        keep = decay * kept(g.y, ZERO, steps.kappa.y, past.per_item[j])
+        for k in range(sums.shape[1]):
+            y[j, k] = keep * y[j, k] + by_n * sums[Y, k]
+    if spread > 0:
+        decay, by_r = (ONE - g.x * steps.lam.x) ** f32(n_rated), root(n_rated)
+        add(sums, X, -decay, sums, X0)
+        for n in range(past.start[u], past.start[u + 1]):
+            j = past.j[n]
+            keep = decay * kept(g.x, ZERO, steps.kappa.x, past.per_item[j])
+            for k in range(sums.shape[1]):
+                x[j, k] = keep * x[j, k] + by_r * past.res[n] / spread * sums[X, k]
+
+
+@inlined
+def form_days(u: int, past: Past, m: Symbols, compact: Floats, desk: Desk) -> None:
+    """The compact p_ut of each of the user's days: the sum of a_uj q_j over that day's films."""
+    p_ut, q = lanes(desk.days), lanes(m.q)
+    for today in range(past.day_start[u + 1] - past.day_start[u]):
+        for k in range(q.shape[1]):
+            p_ut[today, k] = zero()
+    for n in range(past.start[u], past.start[u + 1]):
+        add(p_ut, past.day[n] - past.day_start[u], compact[n], q, past.j[n])
+
+
+@inlined
+def mark_films(u: int, n_seen: int, past: Past, desk: Desk) -> None:
+    for n in range(n_seen):
+        desk.mark[film_of(past, u, n)] = PAIR
+    for n in range(past.start[u], past.start[u + 1] if past.res.size else 0):
+        desk.mark[past.j[n]], desk.t[past.j[n]] = past.res[n], past.t[n]
+
+
+@inlined
+def share_out(i: int, by_r: Any, by_n: Any, m: Symbols, desk: Desk) -> None:
+    """When explaining: what each film adds to the prediction through its y_j and x_j."""
+    q, y, x = lanes(m.q), lanes(m.y), lanes(m.x)
+    for j in range(len(desk.share) if q.size else 0):
+        if y.size and desk.mark[j] != UNSEEN:
+            desk.share[j] += by_n * dot(q, i, y, j)
+        if x.size and j != i:
+            desk.share[j] += by_r * residual(desk.mark[j]) * dot(q, i, x, j)
+
+
 @cache
 def kernel(PLUS: bool, TIME: bool, FILMS: bool, BLOCKS: int) -> Any:
     """`sweep`, compiled without the branches that a simpler model would only have to step over.
@@ -150,46 +250,27 @@ def kernel(PLUS: bool, TIME: bool, FILMS: bool, BLOCKS: int) -> Any:
               desk: Desk) -> float:  # fmt: skip
         """Visit the rows of `users`. Return the sum of squared errors when learning."""
         g, lam, kappa, squares = steps.gamma, steps.lam, steps.kappa, 0.0
-        q, p, a, y, x = lanes(m.q), lanes(m.p), lanes(m.a), lanes(m.y), lanes(m.x)
+        q, p, a, x = lanes(m.q), lanes(m.p), lanes(m.a), lanes(m.x)
         p_ut, sums = lanes(desk.days if compact.size else m.p_ut), lanes(desk.vectors)
+        keep_y, keep_x = ONE - g.y * lam.y, ONE - g.x * lam.x
         blocks = range(BLOCKS if BLOCKS else q.shape[1])
         for u in users:
-            first, n_rated = past.start[u], past.start[u + 1] - past.start[u]
+            n_rated = past.start[u + 1] - past.start[u]
             n_seen = n_rated + past.pair_start[u + 1] - past.pair_start[u]
-            by_r, by_n = root(n_rated), root(n_seen)
-            spread, day0 = ZERO, 0
-            keep_y, keep_x = ONE - g.y * lam.y, ONE - g.x * lam.x
-
-            # The sums over the user's films are formed once, not once per rating.
+            by_r, day0 = root(n_rated), 0
             if PLUS:
-                for k in blocks:
-                    sums[Y, k] = sums[X, k] = zero()
-                for n in range(n_seen if y.size else 0):
-                    add(sums, Y, by_n, y, film_of(past, u, n))
-                for n in range(first, first + n_rated if FILMS and x.size else 0):
-                    add(sums, X, by_r * past.res[n], x, past.j[n])
-                    spread += past.per_user[u] * past.res[n] * past.res[n]
-                for k in blocks:
-                    sums[Y0, k], sums[X0, k] = sums[Y, k], sums[X, k]
+                spread = form_sums(u, n_seen, past, m, desk)
             if FILMS:
-                for n in range(n_seen):
-                    desk.mark[film_of(past, u, n)] = PAIR
-                for n in range(first, first + n_rated if past.res.size else 0):
-                    desk.mark[past.j[n]], desk.t[past.j[n]] = past.res[n], past.t[n]
-            if TIME and compact.size:  # p_ut = sum of a_uj q_j over that day's films
+                mark_films(u, n_seen, past, desk)
+            if TIME and compact.size:
                 day0 = past.day_start[u]
-                for today in range(past.day_start[u + 1] - day0):
-                    for k in blocks:
-                        p_ut[today, k] = zero()
-                for n in range(first, first + n_rated):
-                    add(p_ut, past.day[n] - day0, compact[n], q, past.j[n])
+                form_days(u, past, m, compact, desk)
 
             for place in range(v.start[u], v.start[u + 1]):
                 n = index(v.order[index(place)])
                 i = index(v.i[n])
                 if not PLUS:  # with no sums to keep, the rows of several users may be mingled
                     u = index(v.u[n])
-
                 if FILMS and past.nearest.size:  # too large for the cache, so ask early
                     soon = index(v.i[v.order[min(place + 1, len(v.order) - 1)]])
                     fetch(past.nearest[soon])
@@ -197,26 +278,17 @@ def kernel(PLUS: bool, TIME: bool, FILMS: bool, BLOCKS: int) -> Any:
                     fetch(m.c[soon])
 
                 # The prediction rule.
-                r = m.b_i[i] if m.b_i.size else ZERO
+                r = (m.b_u[u] if m.b_u.size else ZERO) + (m.b_i[i] if m.b_i.size else ZERO)
                 if TIME:
                     s = index(v.moment[n])
-                    dev, bin, level = v.dev[s], index(v.bin[s]), index(v.level[s])
-                    known, day, today = v.day[s] >= 0, index(v.day[s]), index(v.day[s] - day0)
-                    r += m.b_it[i, bin] if m.b_it.size else ZERO
-                    r += m.b_if[i, level] if m.b_if.size else ZERO
-                    r += m.alpha_u[u] * dev if m.alpha_u.size else ZERO
-                    r += m.b_ut[day] if m.b_ut.size and known else ZERO
-                r += m.b_u[u] if m.b_u.size else ZERO
+                    dev, known, today = v.dev[s], v.day[s] >= 0, index(v.day[s] - day0)
+                    r += time_biases(u, i, s, v, m)
                 if FILMS:
                     own = by_r * residual(desk.mark[i])  # a rating must not predict itself
                     line = line_up(u, i, n_seen if m.w.size else 0, past, m, desk)
                     slopes = neighbourhood(i, v.t[n], line, past, m, desk)
                     r += slopes[0]
-                    for j in range(len(desk.share) if q.size else 0):
-                        if y.size and desk.mark[j] != UNSEEN:
-                            desk.share[j] += by_n * dot(q, i, y, j)
-                        if x.size and j != i:
-                            desk.share[j] += by_r * residual(desk.mark[j]) * dot(q, i, x, j)
+                    share_out(i, by_r, root(n_seen), m, desk)
                 product = zero()
                 for k in blocks:
                     z = p[u, k] if p.size else zero()
@@ -241,8 +313,9 @@ def kernel(PLUS: bool, TIME: bool, FILMS: bool, BLOCKS: int) -> Any:
                 keep_q = kept(g.q, lam.q, kappa.q, per_i)
                 keep_p = kept(g.p, lam.p, kappa.p, per_u)
                 if TIME:
+                    per_day = past.per_day[index(v.day[s])]
                     keep_a = kept(g.a, lam.a, kappa.a, per_u)
-                    keep_day = kept(g.p_ut, lam.p_ut, kappa.p_ut, past.per_day[day])
+                    keep_day = kept(g.p_ut, lam.p_ut, kappa.p_ut, per_day)
                 for k in blocks:
                     pull = e * q[i, k]
                     if p.size:
@@ -258,46 +331,18 @@ def kernel(PLUS: bool, TIME: bool, FILMS: bool, BLOCKS: int) -> Any:
                         if FILMS and x.size:
                             sums[X, k] = keep_x * sums[X, k] + g.x * spread * pull
                             x[i, k] -= g.x * own * pull
-                if m.b_u.size:
-                    m.b_u[u] = kept(g.b_u, lam.b_u, kappa.b_u, per_u) * m.b_u[u] + g.b_u * e
-                if m.b_i.size and steps.items:
-                    m.b_i[i] = kept(g.b_i, lam.b_i, kappa.b_i, per_i) * m.b_i[i] + g.b_i * e
+                nudge(m.b_u, u, e, g.b_u, lam.b_u, kappa.b_u, per_u)
+                if steps.items:
+                    nudge(m.b_i, i, e, g.b_i, lam.b_i, kappa.b_i, per_i)
                 if TIME:
-                    if m.alpha_u.size:
-                        keep = kept(g.alpha_u, lam.alpha_u, kappa.alpha_u, per_u)
-                        m.alpha_u[u] = keep * m.alpha_u[u] + g.alpha_u * dev * e
-                    if m.b_ut.size:
-                        keep = kept(g.b_ut, lam.b_ut, kappa.b_ut, past.per_day[day])
-                        m.b_ut[day] = keep * m.b_ut[day] + g.b_ut * e
-                    if m.b_it.size and steps.items:
-                        keep = kept(g.b_it, lam.b_it, kappa.b_it, per_i)
-                        m.b_it[i, bin] = keep * m.b_it[i, bin] + g.b_it * e
-                    if m.b_if.size and steps.items:
-                        keep = kept(g.b_if, lam.b_if, kappa.b_if, per_i)
-                        m.b_if[i, level] = keep * m.b_if[i, level] + g.b_if * e
+                    step_time_biases(u, i, s, e, v, past, m, steps)
                     if compact.size:  # visited once a day, so it takes the whole day's decay
-                        compact[n] = keep_day ** (ONE / past.per_day[day]) * compact[n] + g.p_ut * e
+                        compact[n] = keep_day ** (ONE / per_day) * compact[n] + g.p_ut * e
                 if FILMS and m.w.size and steps.items:
                     step_neighbours(i, v.t[n], e, line, slopes, past, m, steps, desk)
 
-            # Hand each y_j and x_j its part in how their sum moved. For y this is exactly what
-            # stepping every y_j at every rating would give, at a fraction of the cost.
-            if PLUS and y.size and steps.items:
-                decay = keep_y ** f32(n_rated)
-                add(sums, Y, -decay, sums, Y0)
-                for n in range(n_seen):
-                    j = film_of(past, u, n)
-                    keep = decay * kept(g.y, ZERO, kappa.y, past.per_item[j])
-                    for k in blocks:
-                        y[j, k] = keep * y[j, k] + by_n * sums[Y, k]
-            if FILMS and x.size and steps.items and spread > 0:
-                decay = keep_x ** f32(n_rated)
-                add(sums, X, -decay, sums, X0)
-                for n in range(first, first + n_rated):
-                    j = past.j[n]
-                    keep = decay * kept(g.x, ZERO, kappa.x, past.per_item[j])
-                    for k in blocks:
-                        x[j, k] = keep * x[j, k] + by_r * past.res[n] / spread * sums[X, k]
+            if PLUS and steps.items:
+                settle_sums(u, n_seen, spread, past, m, steps, desk)
             if FILMS:
                 for n in range(n_seen):
                     desk.mark[film_of(past, u, n)] = UNSEEN

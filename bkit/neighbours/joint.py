@@ -105,11 +105,15 @@ class Joint(NamedTuple):
         if self.matrix is not None:
             _gather(self.matrix, items, a)
             return a
-        n, slow = np.zeros_like(a), self.kind == "slow"
-        _local_sums(self.sparse.raters, len(self.sparse.rated.start), items, slow, n, a)
-        support = self.sparse.raters.sizes[items].astype(np.float32)
-        if not slow:
+        n, raters, n_raters = np.zeros_like(a), self.sparse.raters, len(self.sparse.rated.start)
+        if self.kind != "slow":
+            _local_sums(raters, n_raters, items, n, a)
+            support = raters.sizes[items].astype(np.float32)
             return self._shrunk(n, a, support[..., None], support[:, None])
+        with parallel.serial_blas():
+            for q, these in enumerate(items):
+                laid = _differences(*raters, n_raters, these)
+                a[q], n[q] = laid @ laid.mT
         prior = 1 + np.eye(items.shape[1], dtype=np.float32)  # as if residuals were independent
         a = (a + self.shrinkage * prior) / (n + self.shrinkage)
         a[:, -1] = 1
@@ -150,13 +154,11 @@ def _gather(matrix: Floats, items: Ints, a: Floats) -> None:
 
 
 @kernel
-def _local_sums(
-    raters: Lists, n_raters: int, items: Ints, slow: bool, n: Floats, xy: Floats
-) -> None:
+def _local_sums(raters: Lists, n_raters: int, items: Ints, n: Floats, xy: Floats) -> None:
     """Lay the items' values out by rater, one item at a time, and multiply each by those so far."""
     size = items.shape[1]
     width = (size + 15) // 16 * 16  # whole vectors
-    slot, centre = np.full(n_raters, -1, np.int32), np.zeros(n_raters, np.float32)
+    slot = np.full(n_raters, -1, np.int32)
     seen, total = np.zeros(n_raters, np.int32), np.zeros(2 * width, np.float32)
     laid = np.empty((n_raters, 2 * width), np.float32)  # by slot: the values, then 1 for "rated"
     for q, these in enumerate(items):
@@ -168,12 +170,10 @@ def _local_sums(
             for place in range(raters.start[these[j]], raters.start[these[j] + 1]):
                 v, x = raters.member[place], raters.value[place]
                 if slot[v] < 0:
-                    if slow and j < size - 1:
-                        continue
-                    slot[v], seen[used], centre[used] = used, v, x * slow
+                    slot[v], seen[used] = used, v
                     laid[used] = 0
                     used += 1
-                row, x = laid[slot[v]], x - centre[slot[v]]
+                row = laid[slot[v]]
                 row[j], row[width + j] = x, 1
                 for k in range(width):
                     total[k] += x * row[k]
@@ -183,6 +183,26 @@ def _local_sums(
                 n[q, j, k] = n[q, k, j] = total[width + k]
         for v in seen[:used]:
             slot[v] = -1
+
+
+@kernel
+def _differences(start: Ints, rater: Ints, res: Floats, n_raters: int, items: Ints) -> Floats:
+    """res_vj - res_vi, and 1 where that exists, for each j and each rater v of i, the last item."""
+    first, m = start[items[-1]], start[items[-1] + 1] - start[items[-1]]
+    # Column 0 takes everyone who has not rated i, which saves a branch.
+    column, own = np.zeros(n_raters, np.uint32), np.zeros(m + 1, np.float32)
+    for c in range(m):
+        column[rater[first + c]], own[c + 1] = c + 1, res[first + c]
+    laid = np.zeros((2, len(items), m + 1), np.float32)
+    for row, j in enumerate(items):
+        gap, rated = laid[0, row], laid[1, row]
+        theirs = slice(start[j], start[j + 1]) if j >= 0 else slice(0, 0)
+        raters, values = rater[theirs], res[theirs]
+        for n in range(len(raters)):
+            c = column[np.uint32(raters[n])]
+            gap[c], rated[c] = values[n] - own[c], 1
+        gap[0] = rated[0] = 0
+    return laid
 
 
 @kernel

@@ -79,9 +79,8 @@ class Blend(Model):
         return replace(self, members=tuple(parent.then(member) for member in self.members))
 
     def memory(self, data: Data) -> int:
-        """For the regression; each member answers for itself when it trains."""
-        probe = min(len(data), 9 * data.n_users)
-        return 32 * (len(self.members) + 2) * (probe + len(self.members) * FOLDS)
+        """For the ratings without the Probe. Each member answers for itself when it trains."""
+        return 32 * len(data)
 
     def needs(self, task: Task, rows: Rows) -> list[Request]:
         final = task if self.refit else task.rehearsal
@@ -92,6 +91,8 @@ class Blend(Model):
 
     def learn(self, task: Task, parent: Chain) -> Learnt:
         rows, mean = task.probe.rows, task.rehearsal.data.mean
+        size = len(self.members) + 2
+        checks.memory(32 * size * (len(rows) + size * FOLDS), "Weighing the members", "Use fewer.")
         x = np.column_stack(forecast(self._rehearsals(task))).astype(float) - mean
         y = task.probe.r.astype(float) - mean
         terms = Terms.of(self.kind, task.rehearsal.data, rows)

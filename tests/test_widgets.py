@@ -38,6 +38,18 @@ def test_the_builder_scores_the_ticked_model_on_probe(panels, split):
     assert "q_i" not in note.value
 
 
+def test_the_builder_samples_whole_users_of_a_large_set_and_says_so(split, monkeypatch):
+    captions, sample = [], widgets._some_users(split, len(split.ratings) // 3)
+    assert 0.33 <= len(sample.ratings) / len(split.ratings) < 0.4
+    theirs = pl.col("user").is_in(sample.ratings.frame["user"].implode())
+    for part in ("train", "probe", "test"):
+        assert getattr(sample, part).frame.equals(getattr(split, part).frame.filter(theirs))
+    monkeypatch.setattr(widgets, "LIVELY", len(split.ratings) // 3)
+    monkeypatch.setattr(live, "show", lambda *texts, live: captions.append(texts[2]))
+    widgets.builder(split)
+    assert f"a sample of {sample.ratings.n_users} users" in captions[0]
+
+
 def test_the_builder_offers_no_time_without_dates(panels, survey):
     widgets.builder(survey.prize_split())
     assert sum(control.disabled for control in parts(panels)[0].values()) == 5

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 import bkit
-from bkit.arrays import Floats, rms
+from bkit.arrays import Floats, count, rms
 from bkit.course.live import Drawing, live, tick
 from bkit.course.output import escape
 from bkit.course.plots import COLOURS, GREY, curves, figure, label, margin, plain, rows
@@ -18,9 +18,12 @@ from bkit.fit import Fit
 from bkit.ratings import Ratings, Split, titled
 from bkit.task import Task
 
+LIVELY = 120_000  # the ratings that a model can be trained on while the reader waits
+
 
 def builder(split: Split) -> None:
     """Tick terms and set f, then see the formula, the parameter count and the RMSE on Probe."""
+    everyone, split = len(split.ratings), _some_users(split, LIVELY)
     task, timed = Task.of(split).rehearsal, ("drift", "day", "bins", "drifting", "daily")
     ticks = {
         "own": tick("user factors", True),
@@ -66,6 +69,8 @@ def builder(split: Split) -> None:
         return fig, f"{model._repr_latex_()} <b>{size:,}</b> parameters, RMSE <b>{rmse:.4f}</b>"
 
     caption = "Live: build a model, trained without Probe. The named grey ones have f = 10."
+    if len(split.ratings) < everyone:
+        caption += f" To keep it quick, it uses a sample of {split.ratings.n_users:,} users."
     alt = "RMSE on Probe against number of parameters, for four known models and the chosen one."
     live([*ticks.values(), f], draw, "04-builder", caption, alt)
 
@@ -206,6 +211,17 @@ def blender(probe: pl.DataFrame, truth: Ratings, hidden: pl.DataFrame, answers: 
     caption = "Live: choose predictors. Up to ten of them are drawn, those with the most weight."
     alt = "The RMSE of each chosen predictor and of their blend, beside bars for their weights."
     live(boxes, draw, "10-blender", caption, alt)
+
+
+def _some_users(split: Split, most: int) -> Split:
+    """Random users with about `most` ratings. Each rating stays in its part, so Test is unseen."""
+    ratings = split.ratings
+    if len(ratings) <= most:
+        return split
+    users = np.random.default_rng(0).permutation(len(ratings.users))
+    enough = np.searchsorted(count(ratings.u, len(users))[users].cumsum(), most)
+    rows = np.isin(ratings.u, users[: enough + 1], kind="table")
+    return Split(ratings.take(rows), split.part[rows])
 
 
 def _most(counts: Any, n: int) -> Any:

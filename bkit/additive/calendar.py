@@ -37,10 +37,12 @@ class Calendar:
     def of(data: Data, span: tuple[int, int] | None = None) -> Calendar:
         first, last = span or (int(data.t.min()), int(data.t.max()))
         rated, place = data.user_days
-        keys = np.union1d(rated, day_key(data.pairs.u, data.pairs.t)) if len(data.pairs) else rated
+        asked = day_key(data.pairs.u, data.pairs.t)
+        keys = np.sort(np.concatenate((rated, asked)))
+        keys = keys[np.diff(keys, prepend=-1) > 0]  # np.unique hashes, which is far slower here
         support = np.zeros(len(keys), np.int32)
         support[np.searchsorted(keys, rated)] = count(place, len(rated))
-        held = count(np.searchsorted(keys, day_key(data.pairs.u, data.pairs.t)), len(keys))
+        held = count(np.searchsorted(keys, asked), len(keys))
         u, t = split_day_key(keys)
         n = np.maximum(data.user_support, 1)
         t_u = np.bincount(u, support * t.astype(float), data.n_users) / n

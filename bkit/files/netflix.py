@@ -49,7 +49,7 @@ def parts(files: list[File]) -> list[File]:
 def read(files: list[File], encoding: str | None, whole: bool = True) -> Ratings:
     """Unless `whole`, the files are training files on their own, without titles or Probe."""
     found: dict[str, Blocks] = {}
-    titles, rows = None, 0
+    titles, rows, shelf = None, 0, _Shelf()
     for name, stream in parallel.progress((s for f in files for s in archives.streams(f)), "files"):
         other = OTHERS.fullmatch(name)
         if other and other[1] == "movie_titles":
@@ -58,12 +58,13 @@ def read(files: list[File], encoding: str | None, whole: bool = True) -> Ratings
             kind = other[1] if other else "training"
             blocks = found.setdefault(kind, {})
             for movie, block in _blocks(stream, name, kind):
-                blocks.setdefault(movie, []).append(block)
+                blocks.setdefault(movie, []).append(shelf.keep(block))
                 rows, before = rows + block.shape[1], rows
                 if rows > MAX_ROWS:
                     raise ValueError(f"{name}: more than the limit of {MAX_ROWS:,} ratings")
                 if rows // BLOCK > before // BLOCK:
                     checks.memory(17 * rows, "Reading the rest of the archive")
+    del shelf
     if not found.get("training"):
         raise ValueError("found no Netflix ratings: training_set or combined_data_1.txt is missing")
     if not whole:
@@ -95,6 +96,20 @@ def write_submission(fit: Fit, ratings: Ratings, path: str | os.PathLike[str]) -
     lines = table.select(pl.concat_str(heading, "prediction"))
     with atomic(Path(path)) as draft:
         lines.write_csv(draft, include_header=False, quote_style="never")
+
+
+class _Shelf:
+    """Blocks in a few large arrays, whose memory goes back to the system. Small ones' does not."""
+
+    def __init__(self) -> None:
+        self.room = np.empty(0, np.int32)
+
+    def keep(self, block: Ints) -> Ints:
+        if block.size > len(self.room):
+            self.room = np.empty(max(block.size, 4 * BLOCK), np.int32)
+        kept, self.room = self.room[: block.size].reshape(block.shape), self.room[block.size :]
+        kept[:] = block
+        return kept
 
 
 @kernel

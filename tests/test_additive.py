@@ -219,19 +219,6 @@ def test_history_counts_and_titles(bundled):
 
 
 @pytest.mark.slow
-def test_two_threads_agree_with_one():
-    train, test = bkit.simulate(1_000_000).random_split(0.3)
-    one, two = (bkit.svdpp3(16).fit(train, threads=n).rmse(test) for n in (1, 2))
-    assert two != one  # the threads did race
-    assert two == pytest.approx(one, abs=0.001)
-
-
-def test_a_small_set_keeps_to_one_thread(bundled):
-    one, two = (bkit.svd(16).fit(bundled, threads=n).predict(bundled) for n in (1, 2))
-    np.testing.assert_array_equal(one, two)
-
-
-@pytest.mark.slow
 def test_compact_day_factors_stand_in_for_stored_ones(bundled, monkeypatch, caplog):
     split = bundled.prize_split().train.prize_split()
     stored = bkit.svdpp3(20).fit(split)

@@ -9,6 +9,7 @@ import numpy as np
 
 from bkit import checks
 from bkit.additive.calendar import frequency_level
+from bkit.additive.defaults import KINDS
 from bkit.additive.lanes import LANES
 from bkit.arrays import Floats
 from bkit.data import Data
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from bkit.additive.sums import Sum
 
 STORED_LIMIT = 2e9  # bytes of p_ut; a constant, so that the result is the same on every machine
+# The ratings from which threads are used when asked for, and from which two are used unasked.
+THREADED, LARGE, MOST_THREADS = 500_000, 5_000_000, 8
 
 
 def width(model: Sum) -> int:
@@ -49,6 +52,25 @@ def shapes(model: Sum, data: Data, n_days: int, busiest: int) -> dict[str, tuple
     return {s: shape if s in model.symbols else (0, *shape[1:]) for s, shape in full.items()}
 
 
+def copied(model: Sum, data: Data) -> list[str]:
+    """The kinds of parameter that each thread has a copy of. All films by all are too many."""
+    shared = () if neighbours(model, data) else ("w", "c", "d")
+    return [s for s in model.symbols if KINDS[s].owner in ("item", "model") and s not in shared]
+
+
+def threads(model: Sum, data: Data, asked: int | None) -> int:
+    """How many threads train. It moves the last digits, so the machine has no say in it."""
+    racing = "w" in model.symbols and "w" not in copied(model, data)
+    usual = 2 if len(data) >= LARGE and not racing else 1
+    return min(asked or usual, MOST_THREADS) if len(data) >= THREADED else 1
+
+
+def copies(model: Sum, data: Data, threads: int) -> int:
+    """The bytes of the threads' copies."""
+    sizes = shapes(model, data, 0, 2**15)
+    return 4 * threads * sum(math.prod(sizes[s]) for s in copied(model, data)) * (threads > 1)
+
+
 def zeros(shape: tuple[int, ...]) -> Floats:
     """float32 zeros that start on a cache line, so that no vector load straddles two."""
     buffer = np.zeros(math.prod(shape) + LANES, np.float32)
@@ -60,7 +82,8 @@ def memory(model: Sum, data: Data) -> int:
     days = len(data.user_days[0]) if model.needs_dates else 0
     sizes = {s: math.prod(shape) for s, shape in shapes(model, data, days, 2**15).items()}
     search = 2 * sizes["w"] if neighbours(model, data) else 0
-    return 4 * (sum(sizes.values()) + search) + 24 * len(data) + 60 * days
+    crew = copies(model, data, threads(model, data, None))
+    return 4 * (sum(sizes.values()) + search) + crew + 24 * len(data) + 60 * days
 
 
 def advice(model: Sum, data: Data) -> str | None:

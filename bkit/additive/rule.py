@@ -142,6 +142,12 @@ class Additive(Learnt):
         vars(rule)["past"] = self.past._replace(nearest=nearest)  # too slow to derive again
         return rule
 
+    def with_values(self, values: dict[str, Floats]) -> Additive:
+        """The same rule with other arrays for some kinds of parameter."""
+        rule = replace(self, values=self.values | values)
+        vars(rule)["past"] = self.past
+        return rule
+
     def fold_in(self, guest: Chain) -> Learnt:
         from bkit.additive.training import fold_in
 

@@ -237,6 +237,38 @@ def share_out(i: int, by_r: Any, by_n: Any, m: Symbols, desk: Desk) -> None:
             desk.share[j] += by_r * residual(desk.mark[j]) * dot(q, i, x, j)
 
 
+@inlined
+def fetch_user(u: int, v: Visits, past: Past, compact: Floats) -> None:
+    """Users and films come in a random order, so the processor cannot guess what it will need."""
+    rows = slice(v.start[u], v.start[u + 1])
+    fetch(v.order[rows])
+    fetch(v.i[rows])
+    fetch(v.moment[rows])
+    fetch(past.day[rows])
+    fetch(v.r[rows])
+    fetch(compact[rows])
+
+
+@inlined
+def film_at(v: Visits, place: int) -> int:
+    return index(v.i[index(v.order[min(place, len(v.order) - 1)])])
+
+
+@inlined
+def fetch_film(i: int, m: Symbols) -> None:
+    if m.q.size:
+        fetch(m.q[i, :64])  # along a longer vector, it can guess
+    if m.b_it.size:
+        fetch(m.b_it[i])
+
+
+@inlined
+def fetch_neighbours(i: int, past: Past, m: Symbols) -> None:
+    fetch(past.nearest[i])
+    fetch(m.w[i])
+    fetch(m.c[i])
+
+
 @cache
 def kernel(PLUS: bool, TIME: bool, FILMS: bool, BLOCKS: int) -> Any:
     """`sweep`, compiled without the branches that a simpler model would only have to step over.
@@ -254,7 +286,8 @@ def kernel(PLUS: bool, TIME: bool, FILMS: bool, BLOCKS: int) -> Any:
         p_ut, sums = lanes(desk.days if compact.size else m.p_ut), lanes(desk.vectors)
         keep_y, keep_x = ONE - g.y * lam.y, ONE - g.x * lam.x
         blocks = range(BLOCKS if BLOCKS else q.shape[1])
-        for u in users:
+        for turn, u in enumerate(users):
+            fetch_user(users[min(turn + 1, len(users) - 1)], v, past, compact)
             n_rated = past.start[u + 1] - past.start[u]
             n_seen = n_rated + past.pair_start[u + 1] - past.pair_start[u]
             by_r, day0 = root(n_rated), 0
@@ -271,11 +304,9 @@ def kernel(PLUS: bool, TIME: bool, FILMS: bool, BLOCKS: int) -> Any:
                 i = index(v.i[n])
                 if not PLUS:  # with no sums to keep, the rows of several users may be mingled
                     u = index(v.u[n])
-                if FILMS and past.nearest.size:  # too large for the cache, so ask early
-                    soon = index(v.i[v.order[min(place + 1, len(v.order) - 1)]])
-                    fetch(past.nearest[soon])
-                    fetch(m.w[soon])
-                    fetch(m.c[soon])
+                fetch_film(film_at(v, place + 4), m)
+                if FILMS and past.nearest.size:
+                    fetch_neighbours(film_at(v, place + 1), past, m)
 
                 # The prediction rule.
                 r = (m.b_u[u] if m.b_u.size else ZERO) + (m.b_i[i] if m.b_i.size else ZERO)

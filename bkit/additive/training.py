@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bkit import parallel
+from bkit import checks, parallel
 from bkit.additive import defaults, layout, sgd
 from bkit.additive.arguments import Steps, Symbols
 from bkit.additive.calendar import Calendar
+from bkit.additive.crew import Crew
 from bkit.additive.defaults import KINDS
 from bkit.additive.rule import NONE, Additive
 from bkit.arrays import Floats, rms
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from bkit.additive.sums import Sum
 
 MINGLE = 16
-THREADED = 500_000  # with fewer ratings, racing threads move the RMSE and save only a moment
 
 
 def train(model: Sum, task: Task, parent: Chain) -> Additive:
@@ -41,7 +41,8 @@ def train(model: Sum, task: Task, parent: Chain) -> Additive:
         rule = _with_neighbours(rule, parent.residuals, task.cores)
     if len(rule.compact) and model.option("compact") is None:
         logging.getLogger("bkit").warning("%r keeps its per-day factors in compact form", model)
-    threads = (task.threads or 1) if len(data) >= THREADED else 1
+    threads = layout.threads(model, data, task.threads)
+    checks.memory(layout.copies(model, data, threads), f"{threads} threads", "Use fewer.")
     return _descend(rule, parent.residuals, visits, threads, items=True)
 
 
@@ -128,13 +129,15 @@ def _descend(rule: Additive, targets: Floats, rng: Any, threads: int, items: boo
         np.array([settings[name].get(KINDS[s].name, 0) for s in Symbols._fields], np.float32)
         for name in ("rate", "penalty", "shrinkage")
     )
+    crew = Crew(rule, threads) if threads > 1 else None
     epochs, anneal = settings["epochs"], settings["anneal"]
     limit = 3 * max(rms(targets), 1)
     for epoch in parallel.progress(range(epochs), "training"):
         pace = np.float32(1 - epoch / epochs if anneal is None else anneal**epoch)
         steps = Steps(Symbols(*pace * gamma), Symbols(*lam), Symbols(*kappa), True, items)
         rng.shuffle(users)
-        history.append(np.sqrt(rule.sweep(users, visits, steps, threads) / len(data)))
+        squares = crew.sweep(users, visits, steps) if crew else rule.sweep(users, visits, steps, 1)
+        history.append(np.sqrt(squares / len(data)))
         if not history[-1] < limit:
             raise FloatingPointError(_diverged(rule, epoch))
     learnt = (x for s, x in rule.values.items() if items or KINDS[s].owner in ("user", "day"))

@@ -259,7 +259,8 @@ def _recode(pairs: Pairs, users: pl.Series, items: pl.Series, dated: bool) -> Ro
         codes if ids.equals(known) else gather(columns.codes(ids, known), codes)
         for ids, codes, known in ((pairs.users, pairs.u, users), (pairs.items, pairs.i, items))
     )
-    return Rows(u, i, pairs.t if dated and pairs.t is not None else np.zeros(len(u), np.int32))
+    t = pairs.t if dated and pairs.t is not None else np.zeros(len(u), np.int32)
+    return Rows(*map(np.ascontiguousarray, (u, i, t)))  # or every kernel would compile again
 
 
 def _deviation(r: Floats, block: int = 1 << 15) -> float:

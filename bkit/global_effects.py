@@ -65,6 +65,9 @@ class GlobalEffects(Model):
         facts = _facts(data, "u", parent.mean) | _facts(data, "i", parent.mean)
         return Effects(self, facts, (), (), ()).fitted(parent)
 
+    def memory(self, data: Data) -> int:
+        return 28 * len(data)
+
 
 @dataclass(frozen=True, eq=False)
 class Effects(Learnt):

@@ -16,7 +16,7 @@ from bkit.additive.arguments import Steps, Visits
 from bkit.additive.rule import Additive
 from bkit.arrays import Floats, Ints, kernel, offsets
 
-ROUND, FEWEST = 100, 4  # ratings per film in a round; rounds in an epoch
+ROUND, FEWEST = 250, 4  # ratings per film in a round; rounds in an epoch
 # At most how much of its way a parameter goes in a step, as a multiple of its rate; else 1.
 # The y_j all pull together, and every rating moves the sigmoid's height.
 CURVATURE = {"q": 0.3, "c": 0.3, "w": 0.1, "d": 0.1, "y": 1e9, "height": 1e9}
@@ -32,7 +32,7 @@ class Crew:
             self.copies[symbol] = layout.zeros((threads, *rule.values[symbol].shape))
             self.copies[symbol][:] = rule.values[symbol]
         self.hands = [
-            rule.with_values({symbol: copies[k] for symbol, copies in self.copies.items()})
+            rule.but(values=rule.values | {s: copies[k] for s, copies in self.copies.items()})
             for k in range(threads)
         ]
 

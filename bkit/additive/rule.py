@@ -78,7 +78,7 @@ class Additive(Learnt):
         plus = films or not self.plain
         sweep = sgd.kernel(plus, time, films, 0 if plus or f > 64 else f // LANES)
         n = self.data.n_items if films else 0
-        days = int(np.diff(past.day_start).max(initial=0))
+        days = int(_sizes(past.day_start, users).max(initial=0)) if len(self.compact) else 0
 
         def work(low: int, high: int) -> float:
             desk = Desk(
@@ -94,7 +94,7 @@ class Additive(Learnt):
             )
             return sweep(users[low:high], visits, past, m, self.compact, steps, desk)
 
-        seen, rows = self.data.user_support[users], np.diff(visits.start)[users]
+        seen, rows = self.data.user_support[users], _sizes(visits.start, users)
         neighbours = (self.nearest.shape[1] or seen) if m.w.size else 0
         cost = offsets(rows * (50 + f + 10 * neighbours) + seen * f)  # in about 0.2 ns
         pieces = threads * np.ceil(cost[-1] / threads / 5e8) if cost[-1] > 5e6 else 1
@@ -138,14 +138,12 @@ class Additive(Learnt):
         values = {s: x if s in symbols or s == "q" else x[:0] for s, x in self.values.items()}
         compact = self.compact if "p_ut" in symbols else self.compact[:0]
         nearest = self.nearest if "w" in symbols else self.nearest[:0]
-        rule = replace(self, values=values, compact=compact, nearest=nearest)
-        vars(rule)["past"] = self.past._replace(nearest=nearest)  # too slow to derive again
-        return rule
+        return self.but(values=values, compact=compact, nearest=nearest)
 
-    def with_values(self, values: dict[str, Floats]) -> Additive:
-        """The same rule with other arrays for some kinds of parameter."""
-        rule = replace(self, values=self.values | values)
-        vars(rule)["past"] = self.past
+    def but(self, **changes: Any) -> Additive:
+        """`replace`, keeping `past`, which is slow to derive."""
+        rule = replace(self, **changes)
+        vars(rule)["past"] = self.past._replace(nearest=rule.nearest)
         return rule
 
     def fold_in(self, guest: Chain) -> Learnt:
@@ -186,3 +184,7 @@ class Additive(Learnt):
         from bkit.additive.tables import tables
 
         return tables(self)
+
+
+def _sizes(start: Ints, users: Ints) -> Ints:
+    return start[users + 1] - start[users]

@@ -143,7 +143,7 @@ def _descend(rule: Additive, targets: Floats, rng: Any, threads: int, items: boo
     learnt = (x for s, x in rule.values.items() if items or KINDS[s].owner in ("user", "day"))
     if not all(np.isfinite(x.sum()) for x in learnt):  # the very last steps leave no error behind
         raise FloatingPointError(_diverged(rule, epochs - 1))
-    return replace(rule, history=np.array(history))
+    return rule.but(history=np.array(history))
 
 
 def _diverged(rule: Additive, epoch: int) -> str:

@@ -248,3 +248,11 @@ def test_any_scale_gives_the_same_model(seed, stretch, shift):
     moved = frame.with_columns(pl.col("rating") * stretch + shift * stretch)
     a, b = (bkit.svdpp3(3).fit(bkit.load(f)).predict(frame) for f in (frame, moved))
     np.testing.assert_allclose(b / stretch - shift, a, atol=1e-3)
+
+
+@pytest.mark.slow
+def test_the_sigmoid_improves_on_its_parent_when_users_rate_much():
+    train, test = bkit.simulate(300_000, n_users=1500, n_items=1500).random_split(0.1)
+    parent = bkit.GlobalEffects()
+    scores = bkit.compare([parent, parent.then(GlobalNgbr(400, sigmoid=True))], (train, test))
+    assert scores["high"][1] < 0

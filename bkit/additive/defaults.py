@@ -35,6 +35,7 @@ KINDS = {
 TEMPORAL = {"alpha_u", "b_ut", "b_it", "b_if", "a", "p_ut", "d"}
 EPOCHS = 20
 BESIDE_FACTORS = 0.45  # of the neighbourhood's rates and prior, when factors share the work
+IN_SIGMOID = 0.17, 0.2  # of its rates, as the sums are unnormalised; of that, at a million ratings
 COMPACT = 0.35  # of p_ut's rate: a_uj q_j goes on growing with q_j, as a stored vector does not
 RULE = {
     "spread": 0.18,  # the length of a film's random starting vector
@@ -47,18 +48,23 @@ RULE = {
 }
 
 
+def tenfolds(n_ratings: int) -> float:
+    """From 0 to 1 between the two sizes that were tuned, and no further."""
+    return min(max(math.log10(n_ratings) - 5, 0), 1)
+
+
 def scaled(setting: str, value: float, n_ratings: int) -> float:
-    """Interpolate between the two sizes that were tuned, and go no further."""
-    return value * RULE[f"{setting}_tenfold"] ** min(max(math.log10(n_ratings) - 5, 0), 1)
+    return value * RULE[f"{setting}_tenfold"] ** tenfolds(n_ratings)
 
 
-def default(setting: str, symbol: str, n_ratings: int, epochs: int, factors: bool) -> float:
+def default(setting: str, symbol: str, n_ratings: int, epochs: int, others: list[str]) -> float:
     """A table entry, scaled to the data's size. Fewer epochs take longer steps, up to twice."""
     value = getattr(KINDS[symbol], setting)
     if setting != "rate":
         return scaled(setting, value, n_ratings)
     if symbol in ("w", "c"):  # a pair of films has few ratings at any size
-        value *= BESIDE_FACTORS if factors else 1
+        value *= BESIDE_FACTORS if "q" in others else 1
+        value *= IN_SIGMOID[0] * IN_SIGMOID[1] ** tenfolds(n_ratings) if "height" in others else 1
     else:
         value = scaled(setting, value, n_ratings)
     return value * min(math.sqrt(EPOCHS / epochs), 2)

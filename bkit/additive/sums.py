@@ -149,7 +149,7 @@ class Sum(Model):
         epochs = self.epochs or defaults.EPOCHS
         spread = self.spread or defaults.scaled("spread", defaults.RULE["spread"], n_ratings)
         found: dict[str, Any] = {"epochs": epochs, "anneal": self.anneal, "spread": spread}
-        size = n_ratings, epochs, "q" in self.symbols
+        size = n_ratings, epochs, self.symbols
         for name in TABLES:
             rule = {KINDS[s].name: defaults.default(name, s, *size) for s in self.symbols}
             found[name] = rule | dict(getattr(self, name)) | {KINDS[s].name: 0.0 for s in fixed}

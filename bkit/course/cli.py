@@ -12,7 +12,7 @@ import polars as pl
 
 import bkit
 from bkit import cache, checks, jobs, paths
-from bkit.course import notebooks, output, ratings
+from bkit.course import output, ratings
 
 ENTRY = re.compile(r"[0-9a-f]{64}\.(zip|lock|bkit)|\.[0-9a-f]{32}\.part")  # a digest, or a draft
 SOURCE = 'a file, folder or archive of ratings, or a name such as "ml-1m"'
@@ -46,6 +46,8 @@ def _anchor_paths() -> None:
 
 
 def lab(options: argparse.Namespace) -> None:
+    from bkit.course import notebooks  # nbformat takes seconds to import
+
     ratings()  # refuse a bad source now, rather than in the first cell
     folder = options.student or options.folder
     if folder is None and paths.IN_CHECKOUT:
@@ -65,7 +67,7 @@ def lab(options: argparse.Namespace) -> None:
 
 
 def reproduce(options: argparse.Namespace) -> None:
-    from bkit.course import reproduce
+    from bkit.course import notebooks, reproduce
 
     checks.integer("--jobs", options.jobs, optional=True)
     chosen = notebooks.find(options.notebooks)

@@ -131,7 +131,7 @@ class Sum(Model):
         left = r"\hat r_{ui}(t)" if self.needs_dates else r"\hat r_{ui}"
         biases = " + ".join([r"\mu", *(t.latex() for t in self.terms if t.place < 4)])
         lines = [biases, *(t.latex() for t in self.terms if t.place >= 4)]
-        joint = r" \\ &\quad + " if len("".join(lines)) > 150 else " + "
+        joint = r" \\ &\quad {} + " if len("".join(lines)) > 150 else " + "
         return rf"$$\begin{{aligned}} {left} &= {joint.join(lines)} \end{{aligned}}$$"
 
     @property

@@ -255,3 +255,17 @@ def test_many_users_never_get_a_matrix(model):
 def test_bad_settings_are_refused(make, message):
     with pytest.raises((ValueError, TypeError), match=message):
         make()
+
+
+@pytest.mark.parametrize("kind", bkit.neighbours.similarity.SHRINKAGE)
+@pytest.mark.parametrize("stage", [bkit.KNN, bkit.JointKNN])
+def test_one_users_films_are_predicted_as_in_a_mixed_batch(stage, kind, bundled):
+    ratings = bundled.sample_users(25)
+    fit = bkit.GlobalEffects(2).then(stage(5, bkit.Similarity(kind))).fit(ratings)
+    assert fit.chain.stages[1].table.matrix is None
+    lightest = ratings.frame.group_by("user").len().sort("len", "user")["user"][0]
+    theirs = ratings.films.select("item", user=lightest, date=ratings.frame["date"].max())
+    mixed = pl.concat(
+        [theirs, ratings.pairs.filter(pl.col("user") != lightest)[0]], how="diagonal_relaxed"
+    )
+    np.testing.assert_allclose(fit.predict(theirs), fit.predict(mixed)[:-1], atol=1e-5)

@@ -8,16 +8,19 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from bkit import checks
-from bkit.arrays import Floats, Ints
+from bkit import checks, parallel
+from bkit.arrays import Floats, Ints, offsets
 from bkit.data import Data, Rows
 from bkit.learnt import Chain, Learnt, Share
 from bkit.lists import Lists
 from bkit.model import Model
 from bkit.neighbours.choice import choose
 from bkit.neighbours.similarity import Similarity, Table, check_similarity
-from bkit.neighbours.sparse import compact
+from bkit.neighbours.sparse import PIECE, compact
 from bkit.task import Task
+
+Work = Callable[[Ints, Ints, Ints, Floats], None]
+MOST_HELD = 1 << 26  # similarities, when they are not all stored
 
 
 class Weigher(Protocol):
@@ -111,9 +114,7 @@ class Neighbourhood(Learnt):
             table = table.stored(task.cores)
         return Neighbourhood(model, data, Lists.of(data, residuals, model.by), table, weigher)
 
-    def visit(
-        self, rows: Rows, work: Callable[[Ints, Ints, Ints, Floats], None], threads: int
-    ) -> None:
+    def visit(self, rows: Rows, work: Work, threads: int) -> None:
         """Call work(queries, their i, their neighbours' places in `lists`, and s), in pieces."""
         u = np.full_like(rows.u, self.data.n_users - 1) if self.guest else rows.u
         i, owner = (rows.i, u) if self.model.by == "item" else (u, rows.i)
@@ -123,7 +124,26 @@ class Neighbourhood(Learnt):
         def piece(q: Ints, s: Floats, row: Ints) -> None:
             work(q, i[q], *choose(s, row, self.lists, owner[q], k, self.model.threshold))
 
-        self.table.visit(i, sizes + self.weigher.cost(k), piece, threads)
+        cost = sizes + self.weigher.cost(k)
+        few = len(i) and 0 < sizes[0] < min(len(i) / 4, MOST_HELD / self.table.sparse.size)
+        if few and self.table.matrix is None and (owner == owner[0]).all():
+            self._visit_one(owner[0], i, k, cost, work, threads)
+        else:
+            self.table.visit(i, cost, piece, threads)
+
+    def _visit_one(self, u: int, i: Ints, k: int, cost: Floats, work: Work, threads: int) -> None:
+        """One user and many films, as in a top list: s_ij = s_ji, and their own films are fewer."""
+        first, last = self.lists.start[u : u + 2]
+        s = self.table.rows(self.lists.member[first:last]).T.copy()
+        own = Lists(np.array([0, last - first]), np.arange(last - first, dtype=np.int32), s[0])
+
+        def piece(low: int, high: int) -> None:
+            asked = i[low:high]
+            places, near = choose(s, asked, own, np.zeros_like(asked), k, self.model.threshold)
+            places[places >= 0] += first
+            work(np.arange(low, high), asked, places, near)
+
+        parallel.spread(piece, parallel.pieces(offsets(cost), PIECE), threads)
 
     def predict(self, rows: Rows, base: Floats, threads: int) -> Floats:
         predictions = base.copy()

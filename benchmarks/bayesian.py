@@ -17,11 +17,10 @@ from scipy import sparse
 
 import bkit
 
-# (factors, sweeps). myfm's are its best under --tune on the bundled set; MovieLens 1M, which has
-# not been tuned on, gets the larger of the two. bkit has its default factors, and fewer sweeps.
+# (factors, sweeps). myfm's are its best under --tune. bkit has its default factors.
 MYFM = {
     "bundled": {"prize": (32, 100), "random": (16, 100)},
-    "ml-1m": {"prize": (32, 100), "random": (32, 100)},
+    "ml-1m": {"prize": (32, 200), "random": (32, 200)},
 }
 QUICK = {"bundled": (14, 100), "ml-1m": (30, 80)}
 

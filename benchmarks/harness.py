@@ -15,14 +15,18 @@ def dataset(name):
     return bkit.load(None if name == "bundled" else Path(os.environ["BKIT_DATASETS"]) / name)
 
 
+def timed(call, *arguments):
+    """(the result, the seconds that it took)."""
+    start = time.perf_counter()
+    return call(*arguments), time.perf_counter() - start
+
+
 def race(runners, rounds=5, warm_up=True):
     """{name: median seconds}. Runs are interleaved, so that a busy spell hits everyone."""
     seconds = {name: [] for name in runners}
     for _ in range(rounds + warm_up):
         for name, run in runners.items():
-            start = time.perf_counter()
-            run()
-            seconds[name].append(time.perf_counter() - start)
+            seconds[name].append(timed(run)[1])
     return {name: median(times[warm_up:]) for name, times in seconds.items()}
 
 

@@ -5,17 +5,11 @@ Prints a Markdown table of seconds. The large input is simulated, so nothing was
 
 import os
 import tempfile
-import time
 from pathlib import Path
 
-from harness import dataset
+from harness import dataset, timed
 
 import bkit
-
-
-def timed(call):
-    start = time.perf_counter()
-    return call(), time.perf_counter() - start
 
 
 def calls(ratings, folder):

@@ -9,6 +9,7 @@ memory is sampled from outside; times leave out imports and compilation.
 import argparse
 import gzip
 import io
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -27,10 +28,10 @@ import bkit
 from bkit.arrays import group
 
 
-def add(archive, name, content):
+def add(tar, name, content):
     member = tarfile.TarInfo(name)
     member.size = len(content)
-    archive.addfile(member, io.BytesIO(content))
+    tar.addfile(member, io.BytesIO(content))
 
 
 def write(path, n):
@@ -72,6 +73,16 @@ def write(path, n):
         draft.replace(path)
 
 
+def archive(folder, n):
+    """The archive of `n` ratings in `folder`, written by a process of its own if it is missing."""
+    path = folder / f"simulated-{n}.tar.gz"
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            pool.apply(write, (path, n))
+    return path
+
+
 def with_pandas(path):
     """The ratings alone, in small types: no titles, no Probe, no checks."""
     import pandas as pd
@@ -89,10 +100,8 @@ def with_pandas(path):
     return pd.concat(frames, ignore_index=True)
 
 
-def step(name, path, n):
+def step(name, path):
     """Runs in the child. Prints the seconds, and two totals on which the readers must agree."""
-    if name == "write":
-        return write(path, n)
     if name == "pandas":
         import pandas  # noqa: F401
     else:
@@ -123,13 +132,10 @@ if __name__ == "__main__":
     parser.add_argument("--ratings", type=int, default=5_000_000)
     parser.add_argument("--step", help=argparse.SUPPRESS)
     args = parser.parse_args()
-    archive = args.folder / f"simulated-{args.ratings}.tar.gz"
+    path = archive(args.folder, args.ratings)
     if args.step:
-        sys.exit(step(args.step, archive, args.ratings))
-    args.folder.mkdir(parents=True, exist_ok=True)
+        sys.exit(step(args.step, path))
     with tempfile.TemporaryDirectory(dir=args.folder) as cache:
-        if not archive.exists():
-            measure("write", cache)
         runs = {name: measure(name, cache) for name in ("bkit", "bkit again", "pandas")}
     for name, (peak, seconds, rows, _) in runs.items():
         report(name, ratings=int(rows), seconds=seconds, peak_gb=peak)

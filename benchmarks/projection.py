@@ -18,7 +18,7 @@ from loading import archive
 from scale import CASES, COLUMNS
 
 import bkit
-from bkit.additive import Sum, Term
+from bkit.additive.sums import Sum, Term
 from bkit.blending.model import Blend
 from bkit.task import Task
 

@@ -133,6 +133,7 @@ class Neighbourhood(Learnt):
 
     def _visit_one(self, u: int, i: Ints, k: int, cost: Floats, work: Work, threads: int) -> None:
         """One user and many films, as in a top list: s_ij = s_ji, and their own films are fewer."""
+        i = np.arange(self.table.sparse.size, dtype=np.int32)[i]  # refuses a bad index
         first, last = self.lists.start[u : u + 2]
         s = self.table.rows(self.lists.member[first:last]).T.copy()
         own = Lists(np.array([0, last - first]), np.arange(last - first, dtype=np.int32), s[0])

@@ -1,4 +1,5 @@
 import hashlib
+import json
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -6,13 +7,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from saved_answers import GUEST, GUEST_RATINGS, USER, answers
 
 import bkit
 from bkit import packing, saving
 from bkit.custom import as_model
 
 VERSION_1 = Path(__file__).parent / "fixtures" / "version-1"
-GUEST = pl.DataFrame({"item": [0, 7, 14], "rating": [5, 1, 4]})
+ANSWERS = json.loads((VERSION_1 / "answers.json").read_text())
 
 
 def pytest_generate_tests(metafunc):
@@ -42,11 +44,11 @@ def test_every_model_comes_back_the_same(model, split, tmp_path):
     np.testing.assert_array_equal(twin.predict(split.hidden), fit.predict(split.hidden))
     assert twin.explain(103, 7).equals(fit.explain(103, 7))
     try:
-        fit = fit.with_user(1, GUEST)
+        fit = fit.with_user(1, GUEST_RATINGS)
     except TypeError as error:
         assert "new user" in str(error)
         return
-    twin.with_user(1, GUEST).save(path)
+    twin.with_user(1, GUEST_RATINGS).save(path)
     assert bkit.load_fit(path).recommend(1).equals(fit.recommend(1))
 
 
@@ -125,3 +127,20 @@ def test_files_of_version_1_still_open_and_predict():
     for family in families:
         predictions = bkit.load_fit(VERSION_1 / f"{family.name}.bkit").predict(expected)
         np.testing.assert_allclose(predictions, family, atol=1e-4, err_msg=family.name)
+
+
+def assert_same_answers(found, expected):
+    for question, answer in expected.items():
+        assert found[question] == pytest.approx(answer, abs=1e-4), question
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_files_of_version_1_explain_recommend_and_list_their_arrays_as_they_did(name):
+    user = GUEST if name.startswith("guests/") else USER
+    assert_same_answers(answers(bkit.load_fit(VERSION_1 / name), user), ANSWERS[name])
+
+
+@pytest.mark.parametrize("name", [path.name for path in sorted(VERSION_1.glob("guests/*"))])
+def test_files_of_version_1_take_a_new_user_as_they_did(name):
+    fit = bkit.load_fit(VERSION_1 / name).with_user(GUEST, GUEST_RATINGS)
+    assert_same_answers(answers(fit, GUEST), ANSWERS[f"guests/{name}"])

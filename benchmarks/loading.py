@@ -25,7 +25,7 @@ import psutil
 from harness import report
 
 import bkit
-from bkit.arrays import group
+from bkit.support.arrays import group
 
 
 def add(tar, name, content):

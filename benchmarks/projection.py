@@ -18,9 +18,9 @@ from loading import archive
 from scale import CASES, COLUMNS
 
 import bkit
-from bkit.additive.sums import Sum, Term
-from bkit.blending.model import Blend
-from bkit.task import Task
+from bkit.core.task import Task
+from bkit.ensembles.blend import Blend
+from bkit.models.additive.sums import Sum, Term
 
 SMALL, LARGE, QUERIES = 1_000_000, 100_000_000, 2000
 

@@ -20,7 +20,7 @@ from harness import report, timed
 from loading import archive
 
 import bkit
-from bkit.task import Task
+from bkit.core.task import Task
 
 ONCE, QUERIES = {"epochs": 1}, 10_000
 COLUMNS = ["case", "ratings", "threads", "queries", "fit", "predict"]

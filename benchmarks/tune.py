@@ -13,9 +13,9 @@ import polars as pl
 from harness import dataset
 
 import bkit
-from bkit.additive import defaults
-from bkit.fit import on_scale
-from bkit.task import Task
+from bkit.core.fit import on_scale
+from bkit.core.task import Task
+from bkit.models.additive import defaults
 
 TIME = bkit.UserBias(drift=True, daily=True) + bkit.ItemBias(bins=30)
 NEAR = bkit.GlobalNgbr(300)

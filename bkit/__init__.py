@@ -1,12 +1,16 @@
 """The BellKor 2008 solution to the Netflix Prize, as a course that runs."""
 
-from bkit.additive import (
-    Factors,
-    FixedBiases,
-    Frequency,
-    GlobalNgbr,
-    ItemBias,
-    UserBias,
+from bkit.catalogue.solution import solution, solution_table
+from bkit.core.fit import Fit
+from bkit.core.model import Model
+from bkit.core.ranking import dcg, ndcg
+from bkit.core.saving import load_fit
+from bkit.ensembles.blend import blend
+from bkit.ensembles.given import given
+from bkit.ensembles.imputed import Imputed
+from bkit.ensembles.mix import Mix, forward_selection, mix, probe_predictions, quiz_blend
+from bkit.experiments.scores import compare, predictions, score
+from bkit.models.additive.presets import (
     asymmetric_svd,
     baseline,
     integrated,
@@ -15,92 +19,29 @@ from bkit.additive import (
     svdpp1,
     svdpp3,
 )
-from bkit.blending import Mix, blend, forward_selection, given, mix, probe_predictions, quiz_blend
-from bkit.files import load, write_submission
-from bkit.fit import Fit
-from bkit.global_effects import GlobalEffects
-from bkit.model import Model
-from bkit.neighbours import KNN, JointKNN, SameDay, Similarity, SimilarRecent
-from bkit.older import (
-    NNMF,
-    NSVD2,
-    RBM,
-    Adaptive,
-    BinarySVD,
-    GaussFctr,
-    GaussianRBM,
-    Imputed,
-    IncFctr,
-    LassoNNMF,
-    Regression,
-    Sigmoid1,
-    Sigmoid2,
-    SimuFctr,
-    solution,
-    solution_table,
+from bkit.models.additive.terms import (
+    Factors,
+    FixedBiases,
+    Frequency,
+    GlobalNgbr,
+    ItemBias,
+    UserBias,
 )
-from bkit.ranking import dcg, ndcg
-from bkit.ratings import Ratings, Split
-from bkit.sampling import bayesian
-from bkit.saving import load_fit
-from bkit.scores import compare, predictions, score
-from bkit.simulation import simulate
+from bkit.models.bayesian.sampler import bayesian
+from bkit.models.global_effects import GlobalEffects
+from bkit.models.knn.corrections import SameDay, SimilarRecent
+from bkit.models.knn.joint import JointKNN
+from bkit.models.knn.weighted import KNN
+from bkit.models.least_squares.adaptive import Adaptive
+from bkit.models.least_squares.als import NNMF, IncFctr, LassoNNMF, SimuFctr
+from bkit.models.least_squares.gaussian import GaussFctr
+from bkit.models.least_squares.regression import BinarySVD, Regression
+from bkit.models.nsvd import NSVD2, Sigmoid1, Sigmoid2
+from bkit.models.rbm import RBM, GaussianRBM
+from bkit.models.similarity.measures import Similarity
+from bkit.ratings.ratings import Ratings, Split
+from bkit.ratings.simulation import simulate
+from bkit.readers.netflix import write_submission
+from bkit.readers.sources import load
 
-__all__ = [
-    "KNN",
-    "NNMF",
-    "NSVD2",
-    "RBM",
-    "Adaptive",
-    "BinarySVD",
-    "Factors",
-    "Fit",
-    "FixedBiases",
-    "Frequency",
-    "GaussFctr",
-    "GaussianRBM",
-    "GlobalEffects",
-    "GlobalNgbr",
-    "Imputed",
-    "IncFctr",
-    "ItemBias",
-    "JointKNN",
-    "LassoNNMF",
-    "Mix",
-    "Model",
-    "Ratings",
-    "Regression",
-    "SameDay",
-    "Sigmoid1",
-    "Sigmoid2",
-    "SimilarRecent",
-    "Similarity",
-    "SimuFctr",
-    "Split",
-    "UserBias",
-    "asymmetric_svd",
-    "baseline",
-    "bayesian",
-    "blend",
-    "compare",
-    "dcg",
-    "forward_selection",
-    "given",
-    "integrated",
-    "load",
-    "load_fit",
-    "mix",
-    "ndcg",
-    "predictions",
-    "probe_predictions",
-    "quiz_blend",
-    "score",
-    "simulate",
-    "solution",
-    "solution_table",
-    "svd",
-    "svdpp",
-    "svdpp1",
-    "svdpp3",
-    "write_submission",
-]
+__all__ = [name for name, value in sorted(globals().items()) if callable(value)]

@@ -1,5 +1,5 @@
 """`python -m bkit` is the `bkit` command."""
 
-from bkit.course.cli import main
+from bkit.cli import main
 
 raise SystemExit(main())

@@ -12,9 +12,9 @@ from plain_sums import PlainSum
 
 import bkit
 from bkit import Factors, FixedBiases, Frequency, GlobalNgbr, ItemBias, UserBias
-from bkit.additive import layout
-from bkit.additive.defaults import KINDS
-from bkit.additive.rule import Additive
+from bkit.models.additive import layout
+from bkit.models.additive.defaults import KINDS
+from bkit.models.additive.rule import Additive
 
 TIME = UserBias(drift=True, daily=True) + ItemBias(bins=4)
 EVERYTHING = (
@@ -197,7 +197,7 @@ def test_a_model_too_large_is_refused_with_its_size(ratings, monkeypatch):
     with pytest.raises(MemoryError, match=r"needs [\d,.]+ GB"):
         bkit.svd(10**10).fit(ratings)
     many = bkit.load(pl.DataFrame({"item": range(20_000)}).with_columns(user=1, rating=3))
-    monkeypatch.setattr(bkit.checks, "free_memory", lambda: 10**9)
+    monkeypatch.setattr(bkit.support.checks, "free_memory", lambda: 10**9)
     with pytest.raises(MemoryError, match=r"3\.2 GB.*GlobalNgbr\(k=1000\) would fit"):
         GlobalNgbr().fit(many)
 

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bkit
-from bkit.blending import ridge
-from bkit.blending.terms import KINDS, Terms
-from bkit.task import Task
+from bkit.core.task import Task
+from bkit.ensembles import ridge
+from bkit.ensembles.weights import KINDS, Terms
 
 FILM, BOTH, ALL = (bkit.GlobalEffects(n) for n in (1, 2, 10))
 PAIR = [FILM, ALL]

@@ -13,9 +13,10 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 import bkit
-from bkit import cache, paths
+from bkit.cli import main
 from bkit.course import notebooks
-from bkit.course.cli import main
+from bkit.experiments import cache
+from bkit.support import paths
 
 FIGURE = """
 import sys, bkit
@@ -90,9 +91,9 @@ def test_ctrl_c_stops_reproduce_and_its_kernels(tmp_path, course_folder):
         note = f"open({str(tmp_path / 'started')!r} + str(os.getpid()), 'w').close()"
         write(course_folder, name, new_code_cell(f"import os, time\n{note}\ntime.sleep(120)"))
     script = (
-        "import signal, pathlib, bkit.paths, bkit.course.cli as cli\n"
+        "import signal, pathlib, bkit.support.paths, bkit.cli as cli\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        f"bkit.paths.NOTEBOOKS = pathlib.Path({str(course_folder)!r})\n"
+        f"bkit.support.paths.NOTEBOOKS = pathlib.Path({str(course_folder)!r})\n"
         "raise SystemExit(cli.main(['reproduce', '--jobs=2']))"
     )
     with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE, text=True) as run:

@@ -48,7 +48,7 @@ def test_hidden_ratings_row_order_and_cores_have_no_say(model, fit, split, monke
         rating=pl.when(hidden).then(9 - pl.col("rating")).otherwise("rating")
     )
     order = np.random.default_rng(1).permutation(len(frame))
-    monkeypatch.setattr(bkit.parallel, "cores", lambda: 1)
+    monkeypatch.setattr(bkit.support.parallel, "cores", lambda: 1)
     other = model.fit(bkit.Split(bkit.load(frame[order]), split.part[order]))
     np.testing.assert_array_equal(other.predict(split.qualifying), fit.predict(split.qualifying))
 

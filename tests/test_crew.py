@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bkit
-from bkit.additive import crew, layout
+from bkit.models.additive import crew, layout
 
 
 @given(st.integers(0, 99), st.integers(2, 8), st.floats(1e-4, 1))
@@ -43,7 +43,7 @@ def test_a_large_set_gets_two_threads_and_the_same_digits_on_any_machine(model, 
     assert (predictions() != two).any()
     monkeypatch.setattr(layout, "LARGE", 0)
     for cores in (1, 5):
-        monkeypatch.setattr(bkit.parallel, "cores", lambda cores=cores: cores)
+        monkeypatch.setattr(bkit.support.parallel, "cores", lambda cores=cores: cores)
         np.testing.assert_array_equal(predictions(), two)
 
 

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import nnls
 
-from bkit.arrays import offsets, single
-from bkit.lists import Lists
-from bkit.older.equations import Equations
+from bkit.models.least_squares.equations import Equations
+from bkit.ratings.sparse import Lists
+from bkit.support.arrays import offsets, single
 
 
 def made_up(seed, f, sizes=(0, 1, 3, 9, 40)):

@@ -14,7 +14,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import bkit
-from bkit import cache, parallel
+from bkit.experiments import cache
+from bkit.support import parallel
 
 HERE = Path(__file__).parent
 

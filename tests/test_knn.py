@@ -13,8 +13,9 @@ from test_similarity import dense, plain_similarity
 
 import bkit
 from bkit import KNN, GlobalEffects, JointKNN, SameDay, Similarity, SimilarRecent
-from bkit.data import Rows
-from bkit.neighbours import joint, knn
+from bkit.models.knn import joint
+from bkit.models.knn import weighted as knn
+from bkit.ratings.encoding import Rows
 
 BASE = GlobalEffects(2)
 STAGES = [
@@ -45,7 +46,7 @@ def small():
 
 @pytest.fixture(params=[True, False], ids=["stored", "on demand"])
 def either_way(request, monkeypatch):
-    for module in (knn, joint, bkit.neighbours.corrections):
+    for module in (knn, joint, bkit.models.knn.corrections):
         monkeypatch.setattr(module, "compact", lambda *sizes: request.param)
 
 
@@ -257,7 +258,7 @@ def test_bad_settings_are_refused(make, message):
         make()
 
 
-@pytest.mark.parametrize("kind", bkit.neighbours.similarity.SHRINKAGE)
+@pytest.mark.parametrize("kind", bkit.models.similarity.measures.SHRINKAGE)
 @pytest.mark.parametrize("stage", [bkit.KNN, bkit.JointKNN])
 def test_one_users_films_are_predicted_as_in_a_mixed_batch(stage, kind, bundled):
     ratings = bundled.sample_users(25)

@@ -9,7 +9,7 @@ import pytest
 from test_netflix import lay_out, zipped
 
 import bkit
-from bkit.files import movielens
+from bkit.readers import movielens
 
 DAT = b"1::1::5::978300760\n2::2::3::978400000\n"
 FILMS = "1::Café, The (1995)::Action|War\n2::Undated::\n"
@@ -86,7 +86,7 @@ def test_a_download_is_checked_retried_and_kept(replies, monkeypatch):
 
 
 def test_a_failed_download_says_where_to_put_the_file(replies):
-    place = bkit.cache.folder() / "downloads" / "ml-1m.zip"
+    place = bkit.experiments.cache.folder() / "downloads" / "ml-1m.zip"
     with pytest.raises(OSError, match="by hand") as error:
         bkit.load("ml-1m")
     assert str(place) in str(error.value)

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bkit
-from bkit.files import netflix, parsed
+from bkit.readers import netflix, parsed
 
 FILMS = {
     10: b"10:\n2649429,2,1999-11-11\n7,1,2004-02-29\n",

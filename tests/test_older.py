@@ -8,10 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bkit
-from bkit.neighbours.similarity import Similarity
-from bkit.older import als, asymmetric, regression
-from bkit.older.scored import Scored, score
-from bkit.task import Task
+from bkit.core.task import Task
+from bkit.models import nsvd as asymmetric
+from bkit.models.least_squares import als, regression
+from bkit.models.scored import Scored, score
+from bkit.models.similarity.measures import Similarity
 
 EFFECTS = bkit.GlobalEffects(2)
 CONTRACT = [
@@ -97,7 +98,7 @@ def test_gaussfctr_is_em(task):
 
 @pytest.mark.parametrize("kind", ["mse", "corr", "support", "naive support", "edit"])
 def test_adaptive_factors_are_a_weighted_refit(task, kind, monkeypatch):
-    monkeypatch.setattr(bkit.older.adaptive, "SWEEPS", 200)
+    monkeypatch.setattr(bkit.models.least_squares.adaptive, "SWEEPS", 200)
     stage, data, rows = bkit.Adaptive(Similarity(kind), 0.8, 300), task.data, task.data.pairs
     chain = task.train(bkit.SimuFctr(3, penalty=2, growth=0).then(stage))
     q, y = chain.stages[0].q, data.r - data.mean

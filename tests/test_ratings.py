@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import bkit
 from bkit import Ratings
-from bkit.arrays import count, sort_by
+from bkit.support.arrays import count, sort_by
 
 CLEAN = {"user": [1, 1, 2], "item": ["a", "b", "a"], "rating": [3.7, 4.0, 1.0]}
 

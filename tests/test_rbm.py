@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 import bkit
-from bkit.older import rbm
-from bkit.older.equations import NONE
+from bkit.models import rbm
+from bkit.models.least_squares.equations import NONE
 
 CONTRACT = [
     bkit.GlobalEffects(2).then(bkit.RBM(8)),
@@ -83,7 +83,7 @@ def test_the_prediction_is_the_expected_rating_given_h():
     weights = tiny.weights(tiny.states)[:, 5]
     expected = weights @ (tiny.states @ tiny.values) / weights.sum()
     machine = rbm.Machine(GAIN * HIDDEN[5:], tiny.w, tiny.b, tiny.prior, tiny.values, 0)
-    rows = bkit.data.Rows(np.int32([0, 0]), np.int32([0, 1]), np.int32([0, 0]))
+    rows = bkit.ratings.encoding.Rows(np.int32([0, 0]), np.int32([0, 1]), np.int32([0, 0]))
     np.testing.assert_allclose(machine.predict(rows, tiny.v0 @ tiny.values, 1), expected, atol=1e-3)
 
 

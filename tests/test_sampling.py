@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bkit
-from bkit.sampling.gibbs import PRIOR, Effect, Noise, State, Vectors
+from bkit.models.bayesian.gibbs import PRIOR, Effect, Noise, State, Vectors
 
 CONTRACT = [bkit.bayesian(3, 30), bkit.bayesian(16, 30, 8, flipped=False, personal_noise=False)]
 

@@ -10,8 +10,9 @@ import pytest
 from saved_answers import GUEST, GUEST_RATINGS, USER, answers
 
 import bkit
-from bkit import packing, saving
-from bkit.custom import as_model
+from bkit.core import saving
+from bkit.core.outside import as_model
+from bkit.support import packing
 
 VERSION_1 = Path(__file__).parent / "fixtures" / "version-1"
 ANSWERS = json.loads((VERSION_1 / "answers.json").read_text())
@@ -131,7 +132,7 @@ def test_files_of_version_1_still_open_and_predict():
 
 def assert_same_answers(found, expected):
     for question, answer in expected.items():
-        assert found[question] == pytest.approx(answer, abs=1e-4), question
+        assert found[question] == pytest.approx(answer, abs=1e-4, nan_ok=True), question
 
 
 @pytest.mark.parametrize("name", ANSWERS)

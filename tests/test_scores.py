@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import bkit
-from bkit import cache
-from bkit.additive import training
+from bkit.experiments import cache
+from bkit.models.additive import training
 
 MODELS = {"biases": bkit.baseline(), "svd": bkit.svd(4)}
 
@@ -120,7 +120,7 @@ def test_bad_predictions_are_refused_by_name(split):
 def test_threads_can_share_data_while_one_takes_its_fingerprint():
     code = """
 import threading, dataclasses, bkit
-data, stop = bkit.data.Data.of(bkit.load()), threading.Event()
+data, stop = bkit.ratings.encoding.Data.of(bkit.load()), threading.Event()
 def read():
     while not stop.is_set():
         data.n_items

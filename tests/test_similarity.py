@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bkit
-from bkit.data import Data
-from bkit.neighbours.choice import choose
-from bkit.neighbours.similarity import SHRINKAGE, Similarity, nearest
-from bkit.neighbours.sparse import Lists
+from bkit.models.similarity.matrix import Lists
+from bkit.models.similarity.measures import SHRINKAGE, Similarity, nearest
+from bkit.models.similarity.top_k import choose
+from bkit.ratings.encoding import Data
 
 KINDS = [kind for kind in SHRINKAGE if kind != "edit"]
 
@@ -131,6 +131,6 @@ def test_bad_input_is_refused(data, monkeypatch):
         Similarity().of(data, data.r[1:])
     with pytest.raises(IndexError):
         Similarity().of(data, data.r).rows([data.n_items])
-    monkeypatch.setattr(bkit.checks, "free_memory", lambda: 100)
+    monkeypatch.setattr(bkit.support.checks, "free_memory", lambda: 100)
     with pytest.raises(MemoryError, match="19 x 19 similarities"):
         Similarity().of(data, data.r).stored()

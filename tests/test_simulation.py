@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import bkit
 from bkit import Factors, Frequency, ItemBias, UserBias
-from bkit.simulation import EFFECTS, STARS
+from bkit.ratings.simulation import EFFECTS, STARS
 
 
 @given(st.integers(1, 3000), st.integers(0, 99))
@@ -20,7 +20,7 @@ def test_any_size_is_exact_and_valid(n, seed):
 
 def test_the_seed_alone_decides(monkeypatch):
     frame = bkit.simulate(70_000).frame
-    monkeypatch.setattr(bkit.parallel, "cores", lambda: 1)
+    monkeypatch.setattr(bkit.support.parallel, "cores", lambda: 1)
     assert frame.equals(bkit.simulate(70_000).frame)
     assert not frame.equals(bkit.simulate(70_000, seed=1).frame)
 

@@ -13,7 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bkit
-from bkit.files import grids, parsed, tables
+from bkit.readers import parsed
+from bkit.readers.tables import frames as tables
+from bkit.readers.tables import grids
 
 ROWS = [
     (1, "007", 4.5, date(2020, 1, 15)),
@@ -154,7 +156,7 @@ def test_what_is_no_table_is_refused(load, tmp_path):
 
 
 def test_a_file_too_large_for_memory_is_refused(load, monkeypatch):
-    monkeypatch.setattr(bkit.checks, "free_memory", lambda: 100)
+    monkeypatch.setattr(bkit.support.checks, "free_memory", lambda: 100)
     with pytest.raises(MemoryError, match="Parquet"):
         load(PLAIN)
 
@@ -242,7 +244,7 @@ def test_the_cache_never_gives_a_wrong_result(load, monkeypatch):
     mapped.r[:] = 0
     assert (load(PLAIN).frame.rows(), len(parses)) == (ROWS, 1)
     del mapped
-    (entry,) = (bkit.cache.folder() / "sources").iterdir()
+    (entry,) = (bkit.experiments.cache.folder() / "sources").iterdir()
     whole = entry.read_bytes()
     for damaged in b"", whole[:-9], whole.replace(np.float32(4.5).tobytes(), bytes(4)):
         entry.write_bytes(damaged)
@@ -254,6 +256,6 @@ def test_the_cache_never_gives_a_wrong_result(load, monkeypatch):
 
 def test_a_cache_that_cannot_be_written_only_warns(load, monkeypatch):
     monkeypatch.setattr(parsed, "LARGE", 0)
-    bkit.cache.folder().write_text("a file in the folder's place")
+    bkit.experiments.cache.folder().write_text("a file in the folder's place")
     with pytest.warns(UserWarning, match="not cached"):
         assert load(PLAIN).frame.rows() == ROWS

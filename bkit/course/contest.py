@@ -10,15 +10,17 @@ import polars as pl
 from matplotlib.figure import Figure
 
 import bkit
-from bkit import checks, columns
-from bkit.arrays import Floats, digest, rms
-from bkit.cache import atomic
 from bkit.course import plots
 from bkit.course.output import write_csv
-from bkit.files import archives, cells, grids, headers
-from bkit.files.options import Options
-from bkit.lazy import lazy
-from bkit.ratings import QUIZ, Ratings
+from bkit.experiments.cache import atomic
+from bkit.ratings import columns
+from bkit.ratings.ratings import QUIZ, Ratings
+from bkit.readers import archives
+from bkit.readers.options import Options
+from bkit.readers.tables import cells, grids, headers
+from bkit.support import checks
+from bkit.support.arrays import Floats, digest, rms
+from bkit.support.lazy import lazy
 
 Folder = str | os.PathLike[str]
 NAMES = {

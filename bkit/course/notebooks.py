@@ -6,7 +6,7 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
-from bkit import paths
+from bkit.support import paths
 
 
 def find(wanted: Sequence[str] = ()) -> list[Path]:

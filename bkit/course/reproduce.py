@@ -16,9 +16,9 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode
 
-from bkit import checks, parallel, paths
 from bkit.course import notebooks, pages
 from bkit.course.source import LEFT_OUT, ratings
+from bkit.support import checks, parallel, paths
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 

@@ -8,10 +8,10 @@ from typing import Any
 from IPython import get_ipython
 
 import bkit
-from bkit import checks
-from bkit.custom import as_model
-from bkit.ratings import Ratings, Split
-from bkit.task import Task
+from bkit.core.outside import as_model
+from bkit.core.task import Task
+from bkit.ratings.ratings import Ratings, Split
+from bkit.support import checks
 
 NEEDS, LEFT_OUT = "# needs:", "Left out"
 

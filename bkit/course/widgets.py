@@ -9,14 +9,14 @@ import numpy as np
 import polars as pl
 
 import bkit
-from bkit.arrays import Floats, count, rms
+from bkit.core.fit import Fit
+from bkit.core.task import Task
 from bkit.course.live import Drawing, live, tick
 from bkit.course.output import escape
 from bkit.course.plots import COLOURS, GREY, curves, figure, label, margin, plain, rows
-from bkit.data import Rows
-from bkit.fit import Fit
-from bkit.ratings import Ratings, Split, titled
-from bkit.task import Task
+from bkit.ratings.encoding import Rows
+from bkit.ratings.ratings import Ratings, Split, titled
+from bkit.support.arrays import Floats, count, rms
 
 LIVELY = 120_000  # the ratings that a model can be trained on while the reader waits
 

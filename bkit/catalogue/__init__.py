@@ -1,0 +1,1 @@
+"""The 107 predictors of the final blend."""

@@ -1,0 +1,1 @@
+"""What every family shares: a model, its task, its stages and its fit."""

@@ -1,0 +1,181 @@
+"""A fitted model, in the caller's ids and on the caller's scale."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from bkit.core.ranking import top_unrated
+from bkit.core.stages import Chain
+from bkit.ratings import columns
+from bkit.ratings.encoding import NO_ROWS, Data, Rows
+from bkit.ratings.ratings import Pairs, Ratings
+from bkit.support import checks
+from bkit.support.arrays import Floats, Ints, rms
+
+if TYPE_CHECKING:
+    from bkit.core.model import Model
+
+
+def on_scale(predictions: Floats, data: Data, clip: bool = True) -> Floats:
+    """From the models' unit to the caller's scale. This is the one place that clips."""
+    values = predictions.astype(np.float64) * data.unit
+    if not np.isfinite(values).all():
+        row = np.flatnonzero(~np.isfinite(values))[0]
+        raise FloatingPointError(f"row {row}: the prediction is not finite")
+    return values.clip(data.low, data.high) if clip else values
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    model: Model
+    chain: Chain
+    guests: tuple[Chain, ...] = ()  # one per user added by `with_user`
+
+    def __repr__(self) -> str:
+        return f"<{self.model!r} fitted to {len(self.chain.data):,} ratings>"
+
+    def predict(self, pairs: Any, *, clip: bool = True) -> Floats:
+        """One prediction per row of Ratings, or of a frame of user, item and perhaps date."""
+        pairs = Pairs.of(pairs)
+        predictions = self.chain.predict(self.chain.data.encode(pairs))
+        for guest in self.guests:
+            theirs = (columns.codes(pairs.users, guest.data.users) == 0)[pairs.u]
+            if theirs.any():
+                predictions[theirs] = guest.predict(guest.data.encode(pairs.take(theirs)))
+        return on_scale(predictions, self.chain.data, clip)
+
+    def rmse(self, ratings: Any) -> float:
+        ratings = ratings if isinstance(ratings, Ratings) else Ratings.of(ratings)
+        return rms(self.predict(ratings) - ratings.r)
+
+    def interval(self, pairs: Any, level: float = 0.9) -> pl.DataFrame:
+        """low, high: where each rating should fall with probability `level` (sampled models)."""
+        checks.number("level", level, 0, 1)
+        *earlier, last = self.chain.stages
+        if not hasattr(last, "interval"):
+            raise TypeError(f"{self.model!r} gives no intervals; bkit.bayesian does")
+        data = self.chain.data
+        rows = data.encode(pairs)
+        base = replace(self.chain, stages=tuple(earlier)).predict(rows)
+        low, high = last.interval(rows, base, level, self.chain.threads)
+        return pl.DataFrame({"low": on_scale(low, data), "high": on_scale(high, data)})
+
+    @property
+    def n_parameters(self) -> int:
+        return self.chain.n_parameters
+
+    @property
+    def mean(self) -> float:
+        return self.chain.mean * self.chain.data.unit
+
+    @property
+    def arrays(self) -> dict[str, pl.DataFrame]:
+        """What was learnt, with ids and titles. A name that recurs gets its stage's number."""
+        found: dict[str, pl.DataFrame] = {}
+        for n, stage in enumerate(self.chain.stages, 1):
+            for name, table in stage.tables(self.chain.data).items():
+                found[f"{name} {n}" if name in found else name] = table
+        return found
+
+    @property
+    def history(self) -> pl.DataFrame:
+        """epoch, rmse: the error on the training ratings during each epoch."""
+        rmse = np.asarray(self.chain.last_with("history"), float) * self.chain.data.unit
+        return pl.DataFrame({"epoch": np.arange(1, len(rmse) + 1), "rmse": rmse})
+
+    def explain(self, user: Any, item: Any, date: Any = None) -> pl.DataFrame:
+        """term, value: the parts of one prediction. They sum to it before clipping."""
+        chain = self._chain_of(user)
+        dates = {} if date is None else {"date": [date]}
+        shares = chain.explain(chain.data.encode({"user": [user], "item": [item], **dates}))
+        titles = chain.data.films["title"].to_list()
+        terms = [s.term if s.item is None else f"{s.term}: {titles[s.item]}" for s in shares]
+        return pl.DataFrame({"term": terms, "value": [s.value * chain.data.unit for s in shares]})
+
+    def recommend(self, user: Any, n: int = 10, date: Any = None) -> pl.DataFrame:
+        """item, title, prediction: the best `n` films that `user` has not rated.
+
+        Given a list of users, the table starts with a user column.
+        """
+        checks.integer("n", n)
+        many = isinstance(user, list | tuple | range | np.ndarray) or hasattr(user, "to_list")
+        users = columns.ids(pl.Series("user", user if many else [user]))
+        home = np.zeros(len(users), int)
+        for k, guest in enumerate(self.guests, 1):
+            home[columns.codes(users, guest.data.users) == 0] = k
+        chains = (self.chain, *self.guests)
+        tables = [self._top(chains[k], users, np.flatnonzero(home == k), n, date)
+                  for k in {0, *home}]  # fmt: skip
+        table = pl.concat(tables).sort("place", maintain_order=True).drop("place")
+        return table if many else table.drop("user")
+
+    def similar(self, item: Any, n: int = 10) -> pl.DataFrame:
+        """item, title, similarity: the `n` films that the model finds most like `item`."""
+        checks.integer("n", n)
+        data = self.chain.data
+        code = int(self._item_codes(pl.Series("item", [item]))[0])
+        for stage in reversed(self.chain.stages):
+            if (similarity := stage.item_similarity(code)) is not None:
+                table = data.films.select("item", "title", similarity=similarity[:-1].astype(float))
+                others = (np.arange(len(table)) != code) & (data.item_support[:-1] > 0)
+                return table.filter(others).sort(
+                    "similarity", descending=True, maintain_order=True
+                )[:n]
+        raise TypeError(f"{self.model!r} has no notion of similar films")
+
+    def with_user(self, user: Any, ratings: Any) -> Fit:
+        """A fit that also knows `user`, from a frame of item, rating and perhaps date.
+
+        Only that user's parameters are learnt. Undated ratings count as given on the last day.
+        """
+        data, known = self.chain.data, self._chain_of(user).data
+        users = columns.like(columns.ids(pl.Series("user", [user])), data.users)
+        if users.has_nulls():
+            raise ValueError(f"user id {user!r} does not fit the type of the others, {users.dtype}")
+        if known.user_support[columns.codes(users, known.users)[0]]:
+            raise ValueError(f"user {user!r} already has ratings in this fit; choose a new id")
+        frame = ratings.frame if isinstance(ratings, Ratings) else ratings
+        frame = columns.as_frame(frame, "item", "rating")
+        new = Ratings.of(frame.with_columns(user=users.gather([0] * len(frame))))
+        outside = pl.Series((new.r < data.low) | (new.r > data.high))
+        columns.refuse(outside, frame["rating"], f"is off the scale {data.low:g} to {data.high:g}")
+        last_day = np.full(len(new), data.next_day[-1] - 1, np.int32)
+        t = new.t if data.dated and new.t is not None else last_day
+        rows = Rows(new.u, self._item_codes(new.items)[new.i], t)
+        guest = replace(data, users=users, pairs=NO_ROWS).with_ratings(rows, new.r / data.unit)
+        return replace(self, guests=(*self.guests, self.chain.fold_in(guest)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file for `bkit.load_fit`. It holds the training ratings too."""
+        from bkit.core.saving import save_fit
+
+        save_fit(self, path)
+
+    def _chain_of(self, user: Any) -> Chain:
+        ids = columns.ids(pl.Series("user", [user]))
+        return next(
+            (g for g in self.guests if columns.codes(ids, g.data.users)[0] == 0), self.chain
+        )
+
+    def _item_codes(self, items: pl.Series) -> Ints:
+        data = self.chain.data
+        codes = columns.codes(columns.ids(items), data.items)
+        if len(unknown := items.filter(codes == data.n_items - 1)):
+            raise ValueError(f"unknown items: {unknown.to_list()}; ratings.find(title) gives ids")
+        return codes
+
+    def _top(self, chain: Chain, users: pl.Series, places: Ints, n: int, date: Any) -> pl.DataFrame:
+        data = chain.data
+        u = columns.codes(users.gather(places), data.users)
+        t = data.next_day[u]
+        if date is not None and data.dated:
+            t[:] = columns.days(pl.Series("date", [date]))
+        asker, i, scores = top_unrated(chain, u, t, np.flatnonzero(self.chain.data.item_support), n)
+        asked = pl.DataFrame({"place": places[asker], "user": users.gather(places[asker])})
+        films = data.films.select("item", "title")[i]
+        return asked.hstack(films).with_columns(prediction=on_scale(scores, data))

@@ -1,0 +1,101 @@
+"""What training leaves behind: one learnt rule per stage, chained from the mean."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from bkit.ratings.encoding import Data, Rows
+from bkit.support.arrays import Floats
+from bkit.support.lazy import lazy
+
+
+class Share(NamedTuple):
+    """One line of an explanation. `item` is the code of the rated film behind it, if any."""
+
+    term: str
+    value: float
+    item: int | None = None
+
+
+class Learnt:
+    """One trained stage. It works in the codes and unit of its `Data`.
+
+    A subclass is a frozen dataclass of arrays, plain values, tuples, dicts, models and other
+    such dataclasses, which is what lets one function save them all.
+    """
+
+    def predict(self, rows: Rows, base: Floats, threads: int) -> Floats:
+        """Improve on `base`, the earlier stages' unclipped predictions, without changing it."""
+        raise NotImplementedError
+
+    @property
+    def n_parameters(self) -> int:
+        raise NotImplementedError
+
+    def explain(self, row: Rows, base: Floats) -> list[Share]:
+        """Shares that sum to what this stage adds to `base` for one row."""
+        return [Share(type(self).__name__, float(self.predict(row, base, 1)[0] - base[0]))]
+
+    def fold_in(self, guest: Chain) -> Learnt:
+        """This rule for the one user of `guest.data`; `guest` holds the earlier stages."""
+        raise TypeError(f"{type(self).__name__} cannot take a new user without retraining")
+
+    def item_similarity(self, item: int) -> Floats | None:
+        """How like `item` each item is, if this stage has a view on that."""
+        return None
+
+    def tables(self, data: Data) -> dict[str, pl.DataFrame]:
+        """The learnt arrays, with ids, on the caller's scale."""
+        return {}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Chain:
+    """A whole predictor: the mean, then each stage in turn."""
+
+    data: Data
+    mean: float
+    stages: tuple[Learnt, ...] = ()
+    threads: int = 1
+
+    def predict(self, rows: Rows) -> Floats:
+        predictions = np.full(len(rows), self.mean, np.float32)
+        for stage in self.stages:
+            predictions = stage.predict(rows, predictions, self.threads)
+        return predictions
+
+    @lazy
+    def residuals(self) -> Floats:
+        """What is left of each training rating for the next stage to fit."""
+        return (self.data.r - self.predict(self.data)).astype(np.float32, copy=False)
+
+    def then(self, stage: Learnt) -> Chain:
+        return Chain(self.data, self.mean, (*self.stages, stage), self.threads)
+
+    def explain(self, row: Rows) -> list[Share]:
+        shares, base = [Share("mean", self.mean)], np.full(1, self.mean, np.float32)
+        for stage in self.stages:
+            shares += stage.explain(row, base)
+            base = stage.predict(row, base, 1)
+        return shares
+
+    def fold_in(self, guest: Data) -> Chain:
+        chain = Chain(guest, self.mean, (), self.threads)
+        for stage in self.stages:
+            chain = chain.then(stage.fold_in(chain))
+        return chain
+
+    def last_with(self, name: str) -> Any:
+        """The attribute `name` of the last stage that has one."""
+        for stage in reversed(self.stages):
+            if hasattr(stage, name):
+                return getattr(stage, name)
+        raise TypeError(f"this model has no {name}")
+
+    @property
+    def n_parameters(self) -> int:
+        return sum(stage.n_parameters for stage in self.stages)

@@ -1,0 +1,113 @@
+"""All that a model may see while it trains. Quiz and Test ratings never get this far."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from bkit.core.stages import Chain
+from bkit.ratings.encoding import Data, Rows
+from bkit.ratings.ratings import Pairs, Ratings, Split, latest
+from bkit.support import checks, parallel
+from bkit.support.arrays import Floats, digest, sort_by
+from bkit.support.lazy import lazy
+
+if TYPE_CHECKING:
+    from bkit.core.model import Model
+
+
+class Probe(NamedTuple):
+    rows: Rows
+    r: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Task:
+    data: Data
+    seed: int = 0
+    threads: int | None = None  # as the caller gave it; see `cores`
+    given_probe: Probe | None = None
+    rehearsing: bool = False  # is the Probe hidden from `data`?
+    cached: bool = False  # may a blend take its members' predictions from the cache?
+    parents: dict[Model, Chain] = field(default_factory=dict, init=False)
+
+    @staticmethod
+    def of(source: Any, pairs: Any = None, seed: int = 0, threads: int | None = None) -> Task:
+        """A Split brings its qualifying pairs, unless `pairs` is False."""
+        checks.integer("seed", seed, 0)
+        checks.integer("threads", threads, optional=True)
+        unrated = [] if pairs is None or isinstance(pairs, bool) else [Pairs.of(pairs)]
+        if not isinstance(source, Ratings | Split):
+            kind = type(source).__name__
+            raise TypeError(f"expected Ratings or a Split, not {kind}: pass it to bkit.load first")
+        ratings = source if isinstance(source, Ratings) else source.ratings
+        if pairs is not False and ratings.official_qualifying is not None:
+            unrated.append(ratings.official_qualifying)
+        if isinstance(source, Ratings):
+            return Task(Data.of(source, *unrated), seed, threads)
+        if pairs is not False:
+            unrated.append(Pairs.of(source.hidden))
+        data = Data.of(source.known, *unrated)
+        rows = data.encode(source.probe)
+        rows = rows.take(sort_by(rows.u, rows.i))
+        return Task(data, seed, threads, Probe(rows, data.r[data.locate(rows)]))
+
+    @property
+    def cores(self) -> int:
+        """Threads for work whose result does not depend on their number."""
+        return self.threads or parallel.cores()
+
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.seed)
+
+    @lazy
+    def probe(self) -> Probe:
+        """The Split's Probe; for plain Ratings, each user's latest."""
+        if self.given_probe is not None:
+            return self.given_probe
+        held = np.sort(latest(self.data.u, self.data.i, self.data.t, self.rng()))
+        if not len(held):
+            raise ValueError("too few ratings to set a Probe aside: no user has two")
+        return Probe(self.data.take(held), self.data.r[held])
+
+    @lazy
+    def rehearsal(self) -> Task:
+        """The same task with the Probe's ratings hidden, so that predicting them is a fair test."""
+        if self.rehearsing:
+            return self
+        hidden = self.data.hide(self.probe.rows)
+        return replace(self, data=hidden, given_probe=self.probe, rehearsing=True)
+
+    @lazy
+    def digest(self) -> str:
+        probe = self.given_probe and (self.given_probe.rows.digest, digest(self.given_probe.r))
+        return digest(self.data.digest, self.seed, self.threads, probe, self.rehearsing)
+
+    def train(self, model: Model, *, keep: bool = False) -> Chain:
+        """Train `model` stage by stage. Parents are kept, so that each is trained once."""
+        if model in self.parents:
+            return self.parents[model]
+        stage = model.last
+        if stage.needs_dates and not self.data.dated:
+            while timed := [part for part in stage.parts if part.needs_dates]:
+                stage = timed[0]
+            raise ValueError(f"{stage!r} needs dates, and these ratings have no date column")
+        checks.memory(stage.memory(self.data), repr(stage), stage.advice(self.data))
+        if model.parent is None:
+            parent = Chain(self.data, self.data.mean, (), self.cores)
+        else:
+            parent = self.train(model.parent, keep=True)
+        chain = parent.then(stage.learn(self, parent))
+        if keep:
+            self.parents[model] = chain
+        return chain
+
+
+class Request(NamedTuple):
+    """One model's predictions for some rows: the unit of work, and of the cache."""
+
+    model: Model
+    task: Task
+    rows: Rows

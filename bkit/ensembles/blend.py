@@ -1,0 +1,190 @@
+"""A blend is a model: rehearse the members without the Probe, weigh them on it, then refit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bkit.core.model import Model
+from bkit.core.stages import Chain, Learnt, Share
+from bkit.core.task import Request, Task
+from bkit.ensembles.ridge import FOLDS, fold_of, regress, regress_locally
+from bkit.ensembles.weights import KINDS, Terms
+from bkit.experiments import cache
+from bkit.experiments.jobs import forecast
+from bkit.experiments.scores import named
+from bkit.ratings.encoding import Data, Rows
+from bkit.support import checks
+from bkit.support.arrays import Floats
+from bkit.support.parallel import progress
+
+
+def blend(
+    members: Mapping[str, Any] | Sequence[Any],
+    kind: str = "ridge",
+    *,
+    refit: bool = True,
+    penalty: float | None = None,
+) -> Blend:
+    """A weighted sum of `members`, with weights learnt on the Probe (section 2.3.2).
+
+        r(u, i) = mu + c + sum over members k of  w_k(u, i) * (r_k(u, i) - mu)
+
+        "ridge"     w = a
+        "bins"      w = a + b[bin], for 15 bins of min(n_u, n_i)
+        "personal"  w = a + b[i] + c[u]
+        "support"   w = a + b[i] + c * m_i + d * m_u, with m the centred log support
+
+    a shrinks towards equal weights, and the rest towards 0. Cross-validation on the Probe sets
+    how much, and whether a may be negative; a `penalty` asks for plain ridge on a instead.
+    With `refit=False` the members never train on the Probe.
+    """
+    by_name = isinstance(members, Mapping)
+    if isinstance(members, Mapping | list | tuple):
+        for name, member in members.items() if isinstance(members, Mapping) else enumerate(members):
+            if isinstance(member, np.ndarray | pl.Series | list):
+                raise TypeError(
+                    f"member {name!r} is a bare vector; a blend needs predictions for two sets: "
+                    "use bkit.given(split, probe, qualifying)"
+                )
+    models = named(members)
+    return Blend(tuple(models.values()), tuple(models) if by_name else None, kind, refit, penalty)
+
+
+@dataclass(frozen=True, repr=False)
+class Blend(Model):
+    """See `bkit.blend`."""
+
+    members: tuple[Model, ...]
+    names: tuple[str, ...] | None = None
+    kind: str = "ridge"
+    refit: bool = True
+    penalty: float | None = None
+
+    def __post_init__(self) -> None:
+        checks.choice("kind", self.kind, KINDS)
+        checks.flags(refit=self.refit)
+        checks.number("penalty", self.penalty, optional=True)
+
+    def __repr__(self) -> str:
+        members = dict(zip(self.names, self.members, strict=True)) if self.names else self.members
+        settings = {name: getattr(self, name) for name in ("kind", "refit", "penalty")}
+        shown = (f", {k}={v!r}" for k, v in settings.items() if v != getattr(Blend, k))
+        return f"blend({members if self.names else list(members)!r}{''.join(shown)})"
+
+    def after(self, parent: Model) -> Model:
+        return replace(self, members=tuple(parent.then(member) for member in self.members))
+
+    def memory(self, data: Data) -> int:
+        """For the ratings without the Probe. Each member answers for itself when it trains."""
+        return 32 * len(data)
+
+    def needs(self, task: Task, rows: Rows) -> list[Request]:
+        final = task if self.refit else task.rehearsal
+        return self._rehearsals(task) + [Request(member, final, rows) for member in self.members]
+
+    def _rehearsals(self, task: Task) -> list[Request]:
+        return [Request(member, task.rehearsal, task.probe.rows) for member in self.members]
+
+    def learn(self, task: Task, parent: Chain) -> Learnt:
+        rows, mean = task.probe.rows, task.rehearsal.data.mean
+        size = len(self.members) + 2
+        checks.memory(32 * size * (len(rows) + size * FOLDS), "Weighing the members", "Use fewer.")
+        x = np.column_stack(forecast(self._rehearsals(task))).astype(float) - mean
+        y = task.probe.r.astype(float) - mean
+        terms = Terms.of(self.kind, task.rehearsal.data, rows)
+        z, inner = terms.matrix(rows), fold_of(rows.u, rows.i)
+        # A rehearsal is judged on this same Probe, so no row may set its own weights.
+        outer = fold_of(rows.u, rows.i, salt=1)
+        samples = [outer != f for f in range(FOLDS)] if task.rehearsing else [outer >= 0]
+        fits = [self._weigh(z[s], x[s], y[s], inner[s]) for s in samples]
+        intercepts, tables = map(np.array, zip(*fits, strict=True))
+        used = np.flatnonzero(tables.any(axis=(0, 1)))  # the others need no refit
+        final = task if self.refit else task.rehearsal
+        members = tuple(
+            Deferred(self.members[k], final)
+            if task.cached
+            else final.train(self.members[k], keep=True)
+            for k in progress(used, "members")
+        )
+        names = self.names or tuple(named(self.members))
+        return Blended(
+            tuple(names[k] for k in used), members, mean, intercepts, tables[:, :, used], terms
+        )
+
+    def _weigh(self, z: Any, x: Floats, y: Floats, fold: Floats) -> tuple[float, Floats]:
+        line = regress(x, y, fold, self.penalty)
+        if not z.shape[1]:
+            return line.intercept, line.weights[None]
+        left = y - line.intercept - (x * line.weights).sum(axis=1)
+        return line.intercept, np.vstack([line.weights, regress_locally(z, x, left, fold)])
+
+
+@dataclass(frozen=True, eq=False)
+class Deferred:
+    """A member under `compare`: it trains only if asked for something that the cache lacks."""
+
+    model: Model
+    task: Task
+
+    @property
+    def chain(self) -> Chain:
+        return self.task.train(self.model, keep=True)
+
+    def predict(self, rows: Rows) -> Floats:
+        stored = cache.get(Request(self.model, self.task, rows))
+        return self.chain.predict(rows) if stored is None else stored
+
+    def fold_in(self, guest: Data) -> Chain:
+        return self.chain.fold_in(guest)
+
+    @property
+    def n_parameters(self) -> int:
+        return self.chain.n_parameters
+
+
+@dataclass(frozen=True, eq=False)
+class Blended(Learnt):
+    names: tuple[str, ...]
+    members: tuple[Chain | Deferred, ...]
+    mean: float
+    intercepts: Floats  # one per fold in a rehearsal, else just one
+    coefficients: Floats  # fold x (a, then the columns of `terms`) x member
+    terms: Terms
+
+    def _parts(self, rows: Rows) -> Iterator[Floats]:
+        """The constant, then each member's share."""
+        fold = fold_of(rows.u, rows.i, salt=1) % len(self.intercepts)
+        yield self.mean + self.intercepts[fold]
+        z = self.terms.matrix(rows)
+        for table, member in zip(self.coefficients.T, self.members, strict=True):
+            weight = table[0, fold] + (z @ table[1:])[np.arange(len(rows)), fold]
+            yield weight * (member.predict(rows) - self.mean)
+
+    def predict(self, rows: Rows, base: Floats, threads: int) -> Floats:
+        return sum(self._parts(rows), start=np.zeros(len(rows))).astype(np.float32)
+
+    def explain(self, row: Rows, base: Floats) -> list[Share]:
+        constant, *shares = (float(part[0]) for part in self._parts(row))
+        return [Share("intercept", constant - float(base[0])), *map(Share, self.names, shares)]
+
+    def fold_in(self, guest: Chain) -> Learnt:
+        coefficients = self.coefficients
+        if self.terms.kind == "personal":  # a guest had no Probe, so their own coefficients are 0
+            shared = coefficients[:, : -len(self.terms.user_support)]
+            coefficients = np.pad(shared, ((0, 0), (0, guest.data.n_users), (0, 0)))
+        members = tuple(member.fold_in(guest.data) for member in self.members)
+        terms = replace(self.terms, user_support=guest.data.user_support)
+        return replace(self, members=members, coefficients=coefficients, terms=terms)
+
+    def tables(self, data: Data) -> dict[str, pl.DataFrame]:
+        weights = self.coefficients[:, 0].mean(axis=0)
+        return {"weights": pl.DataFrame({"member": self.names, "weight": weights})}
+
+    @property
+    def n_parameters(self) -> int:
+        return 1 + self.coefficients[0].size + sum(m.n_parameters for m in self.members)

@@ -1,0 +1,1 @@
+"""Many fits at once, and their scores."""

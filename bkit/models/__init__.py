@@ -1,0 +1,1 @@
+"""The families of the report, and one later model."""

@@ -1,0 +1,1 @@
+"""Sections 2.1 to 2.3: terms that add."""

@@ -1,0 +1,1 @@
+"""Later work than the report: sample the parameters instead of descending to them."""

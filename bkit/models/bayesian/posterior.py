@@ -1,0 +1,109 @@
+"""What the sampler keeps: draws of the vectors, and the mean and variance of each time effect."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+import polars as pl
+
+from bkit.core.stages import Learnt, Share
+from bkit.models.bayesian import kernels
+from bkit.ratings.calendar import Calendar
+from bkit.ratings.encoding import Data, Rows
+from bkit.support import parallel
+from bkit.support.arrays import Floats, Ints
+
+BINS = 30
+LEVELS = 16  # of log2(ratings on that day)
+USUAL_LEVEL = 5
+
+
+def time_terms(
+    calendar: Calendar | None, n_items: int, rows: Rows
+) -> Iterator[tuple[str, int, Ints, Floats]]:
+    """(name, number of coefficients, each row's coefficient, what that multiplies).
+
+    A day that training never saw takes its term's last coefficient, which has no ratings.
+    """
+    if calendar is None:
+        return
+    when, one = calendar.moments(rows, BINS, 2, LEVELS), np.ones(len(rows), np.float32)
+    days, span = len(calendar.keys), calendar.last - calendar.first + 1
+    day = rows.t - calendar.first
+    yield "user day", days + 1, when.day[when.place] % (days + 1), one
+    yield "user drift", len(calendar.t_u), rows.u, when.dev[when.place]
+    yield "film period", n_items * BINS, rows.i * BINS + when.bin[when.place], one
+    yield (
+        "frequency",
+        n_items,
+        rows.i,
+        (when.level.astype(np.float32)[when.place] - USUAL_LEVEL) / 2,
+    )
+    yield "day", span + 1, np.where((day >= 0) & (day < span), day, span), one
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior(Learnt):
+    p: Floats  # user x draw x (b_u, 1, factors)
+    q: Floats  # item x draw x (1, b_i, factors)
+    effects: dict[str, Floats]  # (mean, variance) x coefficient
+    noise: Floats  # each user's variance
+    calendar: Calendar | None
+    history: Floats
+    size: int  # the numbers in one draw
+
+    def predict(self, rows: Rows, base: Floats, threads: int) -> Floats:
+        if len(rows) and (rows.u.max() >= len(self.p) or rows.i.max() >= len(self.q)):
+            raise IndexError("these rows have codes from other data")
+        out = np.empty(len(rows), np.float32)
+        parallel.spread(
+            lambda a, b: kernels.average(rows.u, rows.i, self.p, self.q, out, a, b),
+            self._blocks(rows, 1 << 26),
+            threads,
+        )
+        return sum((mean for _, mean, _ in self._in_time(rows)), start=base + out)
+
+    def interval(
+        self, rows: Rows, base: Floats, level: float, threads: int
+    ) -> tuple[Floats, Floats]:
+        """A normal interval, whose variance adds the user's noise to the doubt about each term."""
+        centre, variance = self.predict(rows, base, threads), self.noise[rows.u]
+
+        def doubt(a: int, b: int) -> None:
+            draws = np.einsum("ndk,ndk->nd", self.p[rows.u[a:b]], self.q[rows.i[a:b]])
+            variance[a:b] += draws.var(axis=1)
+
+        parallel.spread(doubt, self._blocks(rows, 1 << 20), threads)
+        variance += sum(part for _, _, part in self._in_time(rows))
+        reach = -NormalDist().inv_cdf(max(1 - level, 1e-300) / 2) * np.sqrt(variance)
+        return centre - reach, centre + reach
+
+    def explain(self, row: Rows, base: Floats) -> list[Share]:
+        parts = (self.p[row.u[0]] * self.q[row.i[0]]).mean(axis=0, dtype=float)
+        shares = {"user bias": parts[0], "film bias": parts[1], "factors": parts[2:].sum()}
+        shares |= {name: mean[0] for name, mean, _ in self._in_time(row)}
+        return [Share(term, float(value)) for term, value in shares.items()]
+
+    def tables(self, data: Data) -> dict[str, pl.DataFrame]:
+        """Posterior means. The factors are left out: they turn freely from draw to draw."""
+        b_u, b_i = self.p[:-1, :, 0].mean(axis=1), self.q[:-1, :, 1].mean(axis=1)
+        users = {"user": data.users, "b_u": b_u * data.unit}
+        return {
+            "users": pl.DataFrame(users).with_columns(noise=self.noise[:-1] ** 0.5 * data.unit),
+            "items": data.films.select("item", "title", b_i=b_i * data.unit),
+        }
+
+    @property
+    def n_parameters(self) -> int:
+        return self.size
+
+    def _in_time(self, rows: Rows) -> Iterator[tuple[str, Floats, Floats]]:
+        for name, _, code, x in time_terms(self.calendar, len(self.q), rows):
+            mean, variance = self.effects[name][:, code]
+            yield name, mean * x, variance * x * x
+
+    def _blocks(self, rows: Rows, numbers: int) -> list[int]:
+        return [*range(0, len(rows), 1 + numbers // self.p[0].size), len(rows)]

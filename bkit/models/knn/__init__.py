@@ -1,0 +1,1 @@
+"""Local neighbourhoods: kNN and the two corrections."""

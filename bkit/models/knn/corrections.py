@@ -1,0 +1,118 @@
+"""Section 2.3.1: pull a finished prediction towards what the user has just been giving."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bkit.core.model import Model
+from bkit.core.stages import Chain, Learnt, Share
+from bkit.core.task import Task
+from bkit.models.similarity.matrix import PIECE, compact
+from bkit.models.similarity.measures import Similarity, Table, check_similarity
+from bkit.ratings.encoding import Data, Rows
+from bkit.support import checks, parallel
+from bkit.support.arrays import Floats, Ints, offsets
+
+STAR = 1.0846  # the deviation of Netflix's ratings: the report's alphas are per squared star
+
+
+@dataclass(frozen=True, repr=False)
+class SameDay(Model):
+    """(beta prediction + c m) / (beta + c), where c = n exp(-alpha V).
+
+    n, m and V are the number, mean and variance of the user's other ratings of that day.
+    """
+
+    alpha: float = 8
+    beta: float = 11
+
+    def __post_init__(self) -> None:
+        checks.number("alpha", self.alpha)
+        checks.number("beta", self.beta, 1e-6)
+
+    @property
+    def needs_dates(self) -> bool:
+        return True
+
+    def learn(self, task: Task, parent: Chain) -> Learnt:
+        return Correction("same day", task.data, self.alpha, self.beta)
+
+
+@dataclass(frozen=True, repr=False)
+class SimilarRecent(SameDay):
+    """Like `SameDay`, with each of the user's ratings weighted by s_ij^2 exp(-theta days apart)."""
+
+    alpha: float = 5
+    beta: float = 1
+    theta: float = 0.2
+    similarity: Similarity = Similarity()  # noqa: RUF009
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.number("theta", self.theta)
+        check_similarity(self.similarity, "item")
+
+    def learn(self, task: Task, parent: Chain) -> Learnt:
+        data = task.data
+        table = self.similarity.of(data, data.r)
+        if compact(data.n_items, len(data)):
+            table = table.stored(task.cores)
+        return Correction("similar and recent", data, self.alpha, self.beta, self.theta, table)
+
+    def memory(self, data: Data) -> int:
+        return 24 * len(data) + 4 * data.n_items**2 * compact(data.n_items, len(data))
+
+
+@dataclass(frozen=True, eq=False)
+class Correction(Learnt):
+    name: str
+    data: Data
+    alpha: float
+    beta: float
+    theta: float = 0.0
+    table: Table | None = None  # without one, only the same day counts
+
+    def _pulls(
+        self, rows: Rows, base: Floats, s: Floats | None, row: Ints | None
+    ) -> tuple[Ints, Ints, Floats]:
+        """(query, rated item, how far that rating moves the query's prediction)."""
+        data, (q, places) = self.data, self.data.histories(rows.u)
+        j, r, days = data.i[places], data.r[places], np.abs(data.t[places] - rows.t[q])
+        if s is None or row is None:
+            w = ((days == 0) & (j != rows.i[q])).astype(float)
+        else:
+            w = s[row[q], j].astype(float) ** 2 * np.exp(-self.theta * days)
+        gap = (r - base[q]).astype(float)
+        n, first, second = (np.bincount(q, x, len(rows)) for x in (w, w * gap, w * gap**2))
+        n = np.maximum(n, 1e-100)
+        trust = np.exp(-self.alpha * STAR**2 * np.maximum(second / n - (first / n) ** 2, 0))
+        return q, j, (trust / (self.beta + n * trust))[q] * w * gap
+
+    def predict(self, rows: Rows, base: Floats, threads: int) -> Floats:
+        predictions, cost = base.copy(), 30 * (self.data.user_support[rows.u] + 1)
+
+        def work(queries: Ints, s: Floats | None = None, row: Ints | None = None) -> None:
+            q, _, pulls = self._pulls(rows.take(queries), base[queries], s, row)
+            predictions[queries] += np.bincount(q, pulls, len(queries))
+
+        if self.table is None:
+            bounds = parallel.pieces(offsets(cost), PIECE)
+            parallel.spread(lambda low, high: work(np.arange(low, high)), bounds, threads)
+        else:
+            self.table.visit(rows.i, cost, work, threads)
+        return predictions
+
+    def explain(self, row: Rows, base: Floats) -> list[Share]:
+        s = None if self.table is None else self.table.rows(row.i)
+        _, j, pulls = self._pulls(row, base, s, np.zeros(1, int))
+        order = np.argsort(-np.abs(pulls), kind="stable")
+        return [Share(self.name, float(pulls[n]), int(j[n])) for n in order if abs(pulls[n]) > 1e-9]
+
+    def fold_in(self, guest: Chain) -> Learnt:
+        return replace(self, data=guest.data)
+
+    @property
+    def n_parameters(self) -> int:
+        return 0

@@ -1,0 +1,226 @@
+"""Jointly derived interpolation weights (Bell and Koren, ICDM 2007), and their variants."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bkit.core.model import Model
+from bkit.core.task import Task
+from bkit.models.knn.weighted import Local, Neighbourhood
+from bkit.models.similarity.matrix import Sparse, compact
+from bkit.models.similarity.measures import Similarity
+from bkit.ratings.encoding import Data
+from bkit.ratings.sparse import Lists
+from bkit.support import checks, parallel
+from bkit.support.arrays import Floats, Ints, kernel, rms, single, unit_length
+
+# The shrinkage, which is cut to half the number of raters, and the ridge for each kind of weights.
+DEFAULTS = {"residuals": (500.0, 0), "binary": (0, 0.3), "factors": (0, 1), "slow": (50, 0)}
+MOST_NEIGHBOURS = 1000
+SWEEPS, TOLERANCE = 50, 1e-4
+DOUBT = 1.0  # the precision of "the residual is 0", which Slow-kNN weighs against its neighbours
+
+
+@dataclass(frozen=True, repr=False)
+class JointKNN(Local):
+    """The report's "kNN": w minimises w'(A + ridge I)w - 2 b'w, with 0 <= w <= 1.
+
+    A_jk is the inner product of neighbours j and k, and b_j that of j and i. `weights` says which:
+
+        residuals  (sum_v res_vj res_vk + shrinkage phi^2) / (n_jk + shrinkage), over their
+                   n_jk common raters v, with residuals scaled to variance 1; phi is the
+                   correlation of rating j at all with rating k at all, or 0 if that is negative
+        binary     Bin-kNN: n_jk / sqrt(n_j n_k), the cosine in the rated/unrated matrix
+        factors    Fctr-kNN: the cosine between the item vectors of `source`
+        slow       Slow-kNN: the mean of (res_vj - res_vi)(res_vk - res_vi), shrunk towards 1
+                   (2 if j = k); b = 1, and w is then divided by sum(w) + 1
+
+    Otherwise a `source` lends its residuals to the similarities and to A (section 2.1).
+    """
+
+    similarity: Similarity = Similarity("support")  # noqa: RUF009
+    weights: str = "residuals"
+    source: Model | None = None
+    shrinkage: float | None = None
+    ridge: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.integer("k", self.k)
+        checks.number("k", self.k, 1, MOST_NEIGHBOURS)
+        checks.choice("weights", self.weights, DEFAULTS)
+        checks.number("shrinkage", self.shrinkage, 1e-3, optional=True)
+        checks.number("ridge", self.ridge, optional=True)
+        if (self.source or self.weights == "factors") and not isinstance(self.source, Model):
+            raise TypeError(f"source must be a bkit model, not {self.source!r}")
+        if self.source and self.by == "user":
+            raise ValueError('a source works with by="item" only')
+
+    def build(self, data: Data, residuals: Floats, task: Task | None) -> Neighbourhood:
+        source = task.train(self.source, keep=True) if task and self.source else None
+        vectors, compared = None, residuals
+        if source and self.weights == "factors":
+            vectors = unit_length(single(source.last_with("item_vectors")))
+        elif source:
+            compared = source.residuals
+        spread = np.float32(rms(compared) or 1)
+        sparse = Sparse.of(data, compared / spread, self.by)
+        shrinkage, ridge = DEFAULTS[self.weights]
+        shrinkage = self.shrinkage or min(shrinkage, len(sparse.rated.sizes) / 2)
+        ridge = ridge if self.ridge is None else self.ridge
+        weigher = Joint(self.weights, shrinkage, ridge, sparse, vectors)
+        if task and self.weights in ("residuals", "binary") and compact(sparse.size, len(data)):
+            weigher = weigher.stored(task.cores)
+        return Neighbourhood.of(self, data, residuals, compared, weigher, task)
+
+    def memory(self, data: Data) -> int:
+        raters = data.n_users if self.by == "item" else data.n_items
+        scratch = 8 * raters * (self.k or 0) * parallel.cores()
+        return 2 * super().memory(data) + scratch + (self.source.memory(data) if self.source else 0)
+
+
+class Joint(NamedTuple):
+    kind: str
+    shrinkage: float
+    ridge: float
+    sparse: Sparse
+    vectors: Floats | None
+    matrix: Floats | None = None  # every inner product, if they are few enough
+
+    def weights(self, i: Ints, places: Ints, s: Floats, lists: Lists) -> Floats:
+        items = np.column_stack((np.where(places < 0, -1, lists.member[places]), i))
+        a, w = self.products(items), np.zeros(places.shape, np.float32)
+        _solve(a, (places >= 0).sum(1), np.float32(self.ridge), w)
+        return w / (w.sum(1, keepdims=True) + DOUBT) if self.kind == "slow" else w
+
+    def products(self, items: Ints) -> Floats:
+        """For each row of neighbours, then i: the matrix A with b as its last row."""
+        if self.vectors is not None:
+            with parallel.serial_blas():
+                return self.vectors[items] @ self.vectors[items].mT
+        a = np.zeros((*items.shape, items.shape[1]), np.float32)
+        if self.matrix is not None:
+            _gather(self.matrix, items, a)
+            return a
+        n, raters, n_raters = np.zeros_like(a), self.sparse.raters, len(self.sparse.rated.start)
+        if self.kind != "slow":
+            _local_sums(raters, n_raters, items, n, a)
+            support = raters.sizes[items].astype(np.float32)
+            return self._shrunk(n, a, support[..., None], support[:, None])
+        with parallel.serial_blas():
+            for q, these in enumerate(items):
+                laid = _differences(*raters, n_raters, these)
+                a[q], n[q] = laid @ laid.mT
+        prior = 1 + np.eye(items.shape[1], dtype=np.float32)  # as if residuals were independent
+        a = (a + self.shrinkage * prior) / (n + self.shrinkage)
+        a[:, -1] = 1
+        return a
+
+    def _shrunk(self, n: Floats, xy: Floats, n_j: Floats, n_k: Floats) -> Floats:
+        if self.kind == "binary":
+            return n / np.sqrt(np.maximum(n_j * n_k, 1))
+        everyone = len(self.sparse.rated.start)  # and one more, so that no item is rated by all
+        spread_j, spread_k = (np.maximum(m * (1 - m / everyone), 1e-3) for m in (n_j, n_k))
+        phi2 = np.maximum(n - n_j / everyone * n_k, 0) ** 2 / spread_j / spread_k
+        return (xy + self.shrinkage * phi2) / (n + self.shrinkage)
+
+    def stored(self, threads: int) -> Joint:
+        size, support = self.sparse.size, self.sparse.raters.sizes.astype(np.float32)
+        matrix, every = np.empty((size, size), np.float32), np.arange(size, dtype=np.int32)
+
+        def work(low: int, high: int) -> None:
+            j = every[low:high]
+            n, xy, _, _ = np.moveaxis(self.sparse.sums(j), -1, 0)
+            matrix[j] = self._shrunk(n, xy, support[j, None], support)
+
+        parallel.spread(work, self.sparse.blocks(), threads)
+        return self._replace(matrix=matrix)
+
+    def cost(self, k: int) -> float:
+        lookup = self.matrix is not None or self.vectors is not None
+        return 5 * k * (k + (0 if lookup else len(self.sparse.rated.member) / self.sparse.size / 5))
+
+
+@kernel
+def _gather(matrix: Floats, items: Ints, a: Floats) -> None:
+    for q, these in enumerate(items):
+        for j in range(len(these)):
+            row = matrix[these[j]]
+            for k in range(j + 1):
+                a[q, j, k] = a[q, k, j] = row[these[k]]
+
+
+@kernel
+def _local_sums(raters: Lists, n_raters: int, items: Ints, n: Floats, xy: Floats) -> None:
+    """Lay the items' values out by rater, one item at a time, and multiply each by those so far."""
+    size = items.shape[1]
+    width = (size + 15) // 16 * 16  # whole vectors
+    slot = np.full(n_raters, -1, np.int32)
+    seen, total = np.zeros(n_raters, np.int32), np.zeros(2 * width, np.float32)
+    laid = np.empty((n_raters, 2 * width), np.float32)  # by slot: the values, then 1 for "rated"
+    for q, these in enumerate(items):
+        used = 0
+        for j in range(size - 1, -1, -1):
+            if these[j] < 0:
+                continue
+            total[:] = 0
+            for place in range(raters.start[these[j]], raters.start[these[j] + 1]):
+                v, x = raters.member[place], raters.value[place]
+                if slot[v] < 0:
+                    slot[v], seen[used] = used, v
+                    laid[used] = 0
+                    used += 1
+                row = laid[slot[v]]
+                row[j], row[width + j] = x, 1
+                for k in range(width):
+                    total[k] += x * row[k]
+                    total[width + k] += row[width + k]
+            for k in range(j, size):
+                xy[q, j, k] = xy[q, k, j] = total[k]
+                n[q, j, k] = n[q, k, j] = total[width + k]
+        for v in seen[:used]:
+            slot[v] = -1
+
+
+@kernel
+def _differences(start: Ints, rater: Ints, res: Floats, n_raters: int, items: Ints) -> Floats:
+    """res_vj - res_vi, and 1 where that exists, for each j and each rater v of i, the last item."""
+    first, m = start[items[-1]], start[items[-1] + 1] - start[items[-1]]
+    # Column 0 takes everyone who has not rated i, which saves a branch.
+    column, own = np.zeros(n_raters, np.uint32), np.zeros(m + 1, np.float32)
+    for c in range(m):
+        column[rater[first + c]], own[c + 1] = c + 1, res[first + c]
+    laid = np.zeros((2, len(items), m + 1), np.float32)
+    for row, j in enumerate(items):
+        gap, rated = laid[0, row], laid[1, row]
+        theirs = slice(start[j], start[j + 1]) if j >= 0 else slice(0, 0)
+        raters, values = rater[theirs], res[theirs]
+        for n in range(len(raters)):
+            c = column[np.uint32(raters[n])]
+            gap[c], rated[c] = values[n] - own[c], 1
+        gap[0] = rated[0] = 0
+    return laid
+
+
+@kernel
+def _solve(a: Floats, found: Ints, ridge: np.float32, weights: Floats) -> None:
+    """Coordinate descent. The bounds keep w finite when A is singular or indefinite."""
+    zero, one = np.float32(0), np.float32(1)
+    for q, w in enumerate(weights):
+        slope = a[q, -1].copy()  # b - Aw
+        for _ in range(SWEEPS):
+            largest = zero
+            for j in range(found[q]):
+                row = a[q, j]
+                step = (slope[j] - ridge * w[j]) / max(row[j] + ridge, np.float32(1e-6))
+                step = min(max(w[j] + step, zero), one) - w[j]
+                if step:
+                    w[j] += step
+                    largest = max(largest, abs(step))
+                    for k in range(len(slope)):
+                        slope[k] -= step * row[k]
+            if largest < TOLERANCE:
+                break

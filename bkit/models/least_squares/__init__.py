@@ -1,0 +1,1 @@
+"""The factor models and regressions of section 3 that solve for their parameters."""

@@ -1,0 +1,106 @@
+"""Adaptive user factors: a user's vector, fitted again for each film that is asked about."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bkit.core.model import Model
+from bkit.core.stages import Chain, Learnt
+from bkit.core.task import Task
+from bkit.models.least_squares.als import Factorisation, Solver, factorisation
+from bkit.models.similarity.measures import Similarity, Table
+from bkit.ratings.encoding import Data, Rows
+from bkit.ratings.sparse import Lists
+from bkit.support import checks, parallel
+from bkit.support.arrays import Floats, offsets
+
+MSE_SIM = Similarity("mse", power=6)
+SWEEPS = 2  # from the old vector; more change the RMSE by about .0001
+
+
+@dataclass(frozen=True, repr=False)
+class Adaptive(Model):
+    """To predict film i, refit b_u and p_u of the model before it, weighting each rated film j by
+
+        (1 - focus + focus s_ij / mean_j s_ij) exp(-|t_ui - t_uj| / days)
+
+    rescaled to average 1. The report's `focus` is 1, which asks for well-measured similarities.
+    `lasso` adds an L1 penalty to a non-negative model's refit.
+    """
+
+    similarity: Similarity = MSE_SIM
+    focus: float = 0.8
+    days: float = 600
+    lasso: float = 0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.similarity, Similarity):
+            raise TypeError(f"similarity must be a bkit.Similarity, not {self.similarity!r}")
+        checks.number("focus", self.focus, 0, 1)
+        checks.number("days", self.days, 1e-3)
+        checks.number("lasso", self.lasso)
+
+    def learn(self, task: Task, parent: Chain) -> Learnt:
+        old, data = factorisation(parent, self), task.data
+        if self.lasso and old.solver.floor:
+            raise ValueError("lasso needs non-negative factors: put Adaptive after bkit.NNMF()")
+        y = old.predict(data, parent.residuals, task.cores)
+        solver = old.solver._replace(lasso=old.solver.lasso + self.lasso)
+        return Adapted(self, old, solver, data, y, self.similarity.of(data, y))
+
+    def memory(self, data: Data) -> int:
+        return 40 * len(data)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Adapted(Learnt):
+    model: Adaptive
+    old: Factorisation
+    solver: Solver
+    data: Data
+    y: Floats  # what `old` was fitted to
+    table: Table
+
+    def predict(self, rows: Rows, base: Floats, threads: int) -> Floats:
+        out, order = base.astype(np.float32), np.argsort(rows.i, kind="stable")
+        new_film = np.diff(rows.i[order], prepend=-1) > 0  # which costs a row of similarities
+        cost = offsets(
+            8 + self.data.user_support[rows.u[order]] + new_film * self.data.n_items // 8
+        )
+
+        def work(low: int, high: int) -> None:
+            out[order[low:high]] += self._change(rows.take(order[low:high]))
+
+        parallel.spread(work, parallel.pieces(cost, 100_000), threads)
+        return out
+
+    def _change(self, rows: Rows) -> Floats:
+        """Each query becomes an owner of the normal equations, with its user's ratings as rows."""
+        data, model, n = self.data, self.model, self.data.user_support[rows.u]
+        query, rated = data.histories(rows.u)
+
+        def relative(w: Floats) -> Floats:
+            w = w.astype(float) + 1e-30  # all equal, if all are 0
+            return w * np.repeat(n / np.maximum(np.bincount(query, w, len(n)), 1e-30), n)
+
+        films, which = np.unique(rows.i, return_inverse=True)
+        s = relative(self.table.rows(films)[which[query], data.i[rated]].clip(0))
+        recency = np.exp(np.abs(rows.t[query] - data.t[rated]) / -model.days)
+        weight = relative((1 - model.focus + model.focus * s) * recency)
+        p, q = self.old.p[rows.u], self.old.q
+        films_of = Lists(offsets(n), data.i[rated], self.y[rated])
+        self.solver.improve(p, films_of, q, 1, SWEEPS, weight)
+        p -= self.old.p[rows.u]
+        return p[:, 0] + (p[:, 1:] * q[rows.i, 1:]).sum(axis=1)
+
+    def fold_in(self, guest: Chain) -> Learnt:
+        old = factorisation(guest, self.model)
+        return replace(
+            self, old=old, data=guest.data, y=old.predict(guest.data, guest.residuals, 1)
+        )
+
+    @property
+    def n_parameters(self) -> int:
+        return 0

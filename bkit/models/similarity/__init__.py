@@ -1,0 +1,1 @@
+"""How alike two items are, or two users."""

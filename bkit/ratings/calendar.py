@@ -1,0 +1,88 @@
+"""From a user and a date to dev_u(t), Bin(t), the user-day and its frequency."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bkit.ratings.encoding import Data, Rows, day_key, split_day_key
+from bkit.support.arrays import Floats, Ints, count, offsets
+
+BETA = 0.4
+
+
+class Moments(NamedTuple):
+    """Each row's place in a table of user-days, and that table."""
+
+    place: Ints
+    dev: Floats
+    bin: Ints
+    level: Ints
+    day: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Calendar:
+    first: int  # the span of the training data, which the bins divide
+    last: int
+    keys: Ints  # every user-day of N(u), sorted
+    frequency: Ints  # the films of N(u) on each
+    support: Ints  # the films of R(u) on each
+    t_u: Floats
+    centre: Floats
+
+    @staticmethod
+    def of(data: Data, span: tuple[int, int] | None = None) -> Calendar:
+        first, last = span or (int(data.t.min()), int(data.t.max()))
+        rated, place = data.user_days
+        asked = day_key(data.pairs.u, data.pairs.t)
+        keys = np.sort(np.concatenate((rated, asked)))
+        keys = keys[np.diff(keys, prepend=-1) > 0]  # np.unique hashes, which is far slower here
+        support = np.zeros(len(keys), np.int32)
+        support[np.searchsorted(keys, rated)] = count(place, len(rated))
+        held = count(np.searchsorted(keys, asked), len(keys))
+        u, t = split_day_key(keys)
+        n = np.maximum(data.user_support, 1)
+        t_u = np.bincount(u, support * t.astype(float), data.n_users) / n
+        centre = np.bincount(u, support * _deviation(t - t_u[u]), data.n_users) / n
+        return Calendar(first, last, keys, (support + held).astype(np.int32), support, t_u, centre)
+
+    @property
+    def dev_unit(self) -> float:
+        """The kernel sees dev in this unit, so that a rate suits a span of weeks or of decades."""
+        return (self.last - self.first + 1) ** BETA / 4
+
+    @property
+    def days(self) -> tuple[Ints, Ints]:
+        return split_day_key(self.keys)
+
+    @property
+    def start(self) -> Ints:
+        return offsets(count(self.days[0], len(self.t_u)))
+
+    def moments(self, rows: Rows, bins: int, base: float, levels: int) -> Moments:
+        keys, place = rows.user_days
+        u, t = split_day_key(keys)
+        day = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+        seen = self.keys[day] == keys
+        dev = (_deviation(t - self.t_u[u]) - self.centre[u]) / self.dev_unit
+        bin = (t.astype(np.int64) - self.first) * bins // (self.last - self.first + 1)
+        level = frequency_level(np.where(seen, self.frequency[day], 1), base)
+        return Moments(
+            place,
+            dev.astype(np.float32),
+            bin.clip(0, bins - 1).astype(np.int32),
+            level.clip(0, levels - 1).astype(np.int32),
+            np.where(seen, day, -1).astype(np.int32),
+        )
+
+
+def frequency_level(frequency: Ints, base: float) -> Ints:
+    """floor(log_base F), safe from rounding at exact powers."""
+    return (np.log(frequency) / np.log(base) + 1e-9).astype(np.int32)
+
+
+def _deviation(days: Floats) -> Floats:
+    return np.sign(days) * np.abs(days) ** BETA

@@ -1,0 +1,233 @@
+"""Ratings under the caller's own ids, and the two ways to hold some of them out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from bkit.ratings import columns
+from bkit.support import checks
+from bkit.support.arrays import Floats, Ints, Mask, count, sort_by
+from bkit.support.lazy import lazy
+
+MAX_ROWS = 2**31 - 1
+TRAIN, PROBE, QUIZ, TEST = range(4)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pairs:
+    """Who rated what and when. `u` and `i` index the sorted ids; `t` counts days from 1970."""
+
+    users: pl.Series
+    items: pl.Series
+    u: Ints
+    i: Ints
+    t: Ints | None
+
+    @staticmethod
+    def of(table: Any) -> Pairs:
+        """The pairs of Ratings or of a frame; any rating values stay behind."""
+        if isinstance(table, Pairs):
+            return Pairs(table.users, table.items, table.u, table.i, table.t)
+        frame = columns.as_frame(table, "user", "item")
+        if len(frame) > MAX_ROWS:
+            raise ValueError(f"{len(frame):,} rows are more than the limit of {MAX_ROWS:,}")
+        users, u = columns.vocabulary(frame["user"])
+        items, i = columns.vocabulary(frame["item"])
+        return Pairs(users, items, u, i, columns.days(frame["date"]) if "date" in frame else None)
+
+    def __len__(self) -> int:
+        return len(self.u)
+
+    @property
+    def dated(self) -> bool:
+        return self.t is not None
+
+    @property
+    def n_users(self) -> int:
+        return int(np.count_nonzero(count(self.u, len(self.users))))
+
+    @property
+    def n_items(self) -> int:
+        return int(np.count_nonzero(count(self.i, len(self.items))))
+
+    @property
+    def pairs(self) -> pl.DataFrame:
+        """user, item and, if known, date."""
+        frame = pl.DataFrame({"user": self.users.gather(self.u), "item": self.items.gather(self.i)})
+        return frame if self.t is None else frame.with_columns(date=pl.Series(self.t).cast(pl.Date))
+
+    def take(self, rows: Ints | Mask | slice) -> Self:
+        t = None if self.t is None else self.t[rows]
+        return replace(self, u=self.u[rows], i=self.i[rows], t=t)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ratings(Pairs):
+    """At most one rating per user and item, in the order given. Make them with `bkit.load`."""
+
+    r: Floats
+    catalog: pl.DataFrame | None = None  # item, and any of title, year and genres
+    name: str = "ratings"
+    official_probe: Mask | None = None  # these two come with the Netflix archive
+    official_qualifying: Pairs | None = None
+
+    @staticmethod
+    def of(table: Any, catalog: pl.DataFrame | None = None, name: str = "ratings") -> Ratings:
+        """Check a frame whose columns are already called user, item, rating and perhaps date."""
+        frame = columns.as_frame(table, "user", "item", "rating")
+        if frame.is_empty():
+            raise ValueError("the table is empty: it has no ratings")
+        p = Pairs.of(frame)
+        ratings = Ratings(p.users, p.items, p.u, p.i, p.t, columns.values(frame["rating"]))
+        if repeat := ratings.first_repeat():
+            user, item = frame.select("user", "item").row(repeat[1])
+            raise ValueError(
+                f"row {repeat[1]}: user {user!r} already rated item {item!r} in row {repeat[0]}. "
+                'To keep the latest of each pair, use bkit.load(source, keep="latest").'
+            )
+        return replace(ratings, catalog=catalog, name=name)
+
+    def first_repeat(self) -> tuple[int, int] | None:
+        """The first row that repeats a pair, after the row that it repeats."""
+        order = sort_by(self.u, self.i)
+        same = np.flatnonzero((np.diff(self.u[order]) == 0) & (np.diff(self.i[order]) == 0))
+        if not len(same):
+            return None
+        first = same[np.argmin(order[same + 1])]
+        return int(order[first]), int(order[first + 1])
+
+    def __repr__(self) -> str:
+        counts = f"{len(self):,} ratings by {self.n_users:,} users of {self.n_items:,} items"
+        return f"<{self.name}: {counts}{'' if self.dated else ', undated'}>"
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        """user, item, rating and, if known, date."""
+        return self.pairs.insert_column(2, pl.Series("rating", self.r, pl.Float64))
+
+    @property
+    def films(self) -> pl.DataFrame:
+        """One row per rated item: item, title, any year and genres, and its number of ratings."""
+        support = count(self.i, len(self.items))
+        return describe(self.items, self.catalog).with_columns(ratings=support).filter(support > 0)
+
+    def find(self, text: str) -> pl.DataFrame:
+        """The films whose title holds every word of `text`, the most rated first."""
+        return titled(self.films, text).sort("ratings", descending=True, maintain_order=True)
+
+    def take(self, rows: Ints | Mask | slice) -> Self:
+        plain = replace(self, r=self.r[rows], official_probe=None, official_qualifying=None)
+        return Pairs.take(plain, rows)
+
+    def sample_users(self, n: int, seed: int = 0) -> Ratings:
+        """`n` users at random, each with their whole history."""
+        checks.integer("n", n)
+        present = np.flatnonzero(count(self.u, len(self.users)))
+        chosen = np.zeros(len(self.users), bool)
+        chosen[np.random.default_rng(seed).permutation(present)[:n]] = True
+        rows, probe, unrated = chosen[self.u], self.official_probe, self.official_qualifying
+        if unrated is not None:
+            theirs = unrated.users.is_in(self.users.filter(chosen).implode()).to_numpy()
+            unrated = unrated.take(theirs[unrated.u])
+        probe = None if probe is None else probe[rows]
+        return replace(self.take(rows), official_probe=probe, official_qualifying=unrated)
+
+    def random_split(self, fraction: float = 0.1, seed: int = 0) -> tuple[Ratings, Ratings]:
+        """Train and test, with `fraction` of the ratings in test."""
+        checks.number("fraction", fraction, 0, 1)
+        size = round(fraction * len(self))
+        if not 0 < size < len(self):
+            raise ValueError(f"a fraction of {fraction} of {len(self)} ratings leaves a side empty")
+        held = np.zeros(len(self), bool)
+        held[np.random.default_rng(seed).permutation(sort_by(self.u, self.i))[:size]] = True
+        return self.take(~held), self.take(held)
+
+    def prize_split(self, seed: int = 0) -> Split:
+        """Deal each user's last min(9, n // 2) ratings at random to Probe, Quiz and Test."""
+        rng = np.random.default_rng(seed)
+        if self.official_probe is None:
+            held = latest(self.u, self.i, self.t, rng)
+        else:
+            held = np.flatnonzero(self.official_probe)
+        if len(held) < 3:
+            raise ValueError("too few ratings for a Prize split: three must be held out")
+        part = np.full(len(self), TRAIN, np.uint8)
+        part[rng.permutation(held)] = PROBE + np.arange(len(held)) % 3
+        return Split(self, part)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Split:
+    """The four disjoint sets of the Prize."""
+
+    ratings: Ratings
+    part: Ints
+
+    def __repr__(self) -> str:
+        train, probe, quiz, test = np.bincount(self.part, minlength=4)
+        sizes = f"train {train:,}, Probe {probe:,}, Quiz {quiz:,}, Test {test:,}"
+        return f"<{self.ratings.name}: {sizes}>"
+
+    # The two large sets are not kept: each is nearly a copy of the whole.
+    @property
+    def train(self) -> Ratings:
+        return self.ratings.take(self.part == TRAIN)
+
+    @property
+    def known(self) -> Ratings:
+        """Train and Probe."""
+        return self.ratings.take(self.part <= PROBE)
+
+    @lazy
+    def probe(self) -> Ratings:
+        return self.ratings.take(self.part == PROBE)
+
+    @lazy
+    def quiz(self) -> Ratings:
+        return self.ratings.take(self.part == QUIZ)
+
+    @lazy
+    def test(self) -> Ratings:
+        return self.ratings.take(self.part == TEST)
+
+    @lazy
+    def hidden(self) -> Ratings:
+        """Quiz and Test together, in the order of `qualifying`."""
+        return self.ratings.take(self.part >= QUIZ)
+
+    @property
+    def qualifying(self) -> pl.DataFrame:
+        """The pairs of Quiz and Test, with nothing to tell which is which."""
+        return self.hidden.pairs
+
+
+def latest(u: Ints, i: Ints, t: Ints | None, rng: np.random.Generator) -> Ints:
+    """The rows of each user's last min(9, n // 2) ratings; chance orders those of one day."""
+    order = sort_by(u, i)  # so that the rows' own order has no say
+    rng.shuffle(order)
+    order = sort_by(*([u] if t is None else [u, t]), rows=order)
+    n = count(u, int(u.max()) + 1)
+    back = np.arange(1, 10)
+    return order[(np.cumsum(n)[:, None] - back)[back <= n[:, None] // 2]]
+
+
+def titled(films: pl.DataFrame, text: str) -> pl.DataFrame:
+    """The films whose title holds every word of `text`, in any case."""
+    title = pl.col("title").str.to_lowercase()
+    return films.filter(True, *(title.str.contains(w, literal=True) for w in text.lower().split()))
+
+
+def describe(items: pl.Series, catalog: pl.DataFrame | None) -> pl.DataFrame:
+    """The catalog's row for each item. An item without a title goes by its id."""
+    frame = items.to_frame("item")
+    if catalog is not None:
+        listed = catalog.with_columns(item=columns.like(catalog["item"], items))
+        listed = listed.unique("item", keep="first", maintain_order=True)
+        frame = frame.join(listed, on="item", how="left", maintain_order="left")
+    names = [name for name in ("title", "item") if name in frame]
+    title = pl.coalesce(pl.col(name).cast(pl.String) for name in names).alias("title")
+    return frame.select("item", title, pl.exclude("item", "title"))

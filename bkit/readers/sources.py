@@ -1,0 +1,104 @@
+"""`load`: tell what a source is, and hand it to its reader."""
+
+import os
+import zipfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from bkit.ratings.ratings import Ratings
+from bkit.readers import archives, movielens, netflix, parsed
+from bkit.readers.archives import File
+from bkit.readers.options import Options
+from bkit.readers.tables import frames as tables
+from bkit.readers.tables import grids
+from bkit.support.paths import DATA
+
+TABLES = (".csv", ".tsv", ".parquet", *grids.WORKBOOKS)
+Plan = tuple[list[File], Callable[[], Ratings]]  # the files that matter, and how to read them
+
+
+def load(source: Any = None, **options: Any) -> Ratings:
+    """Ratings from the bundled set, a name like "ml-1m", a file, folder or archive, or a frame.
+
+    Most sources need no options, and an error names the one that would settle it:
+
+    user, item, rating, date   a column's name, or its number from 0 in a file without a header
+    date=False                 do without dates
+    ignore                     names of columns to leave out
+    keep="latest"              keep the latest rating of a repeated pair
+    wide=True                  a row per person and a column per film
+    sheet, separator, encoding such as "Form responses", ";" and "cp1252"
+    dayfirst, date_format      for 01/02/2024, and for any form that `strptime` can describe
+    """
+    given = Options(**options)
+    if source is None:
+        films = pl.read_parquet(DATA / "films.parquet")
+        ratings = tables.from_frame(pl.read_parquet(DATA / "ratings.parquet"), given)
+        return replace(ratings, catalog=films, name="MovieLens latest-small")
+    if isinstance(source, Ratings):
+        return source
+    if isinstance(source, str | os.PathLike):
+        path = _locate(source)
+        with archives.intact(path.name):
+            return _from_path(path, given)
+    if not (isinstance(source, dict | pl.LazyFrame) or hasattr(source, "columns")):
+        raise TypeError(f"expected a path, a name or a frame, not {type(source).__name__}")
+    return tables.from_frame(source, given)
+
+
+def _locate(source: str | os.PathLike[str]) -> Path:
+    path = Path(source).expanduser()
+    if source != "" and path.exists():
+        return Path(os.path.abspath(path))
+    if source in movielens.SHA256:
+        return movielens.download(str(source))
+    names = ", ".join(movielens.SHA256)
+    raise FileNotFoundError(f"{str(source)!r} is no file or folder, nor one of {names}")
+
+
+def _from_path(path: Path, options: Options) -> Ratings:
+    if path.is_dir():
+        files, parse = _plan_folder(path, path.name, options)
+    elif path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            _, parse = _plan_folder(zipfile.Path(archive), path.stem, options)
+            return parsed.remembered([path], options, parse)
+    else:
+        files, parse = _plan_file(path, options)
+    return parsed.remembered(files, (path, options), parse)
+
+
+def _plan_file(file: File, options: Options) -> Plan:
+    if netflix.TRAINING.fullmatch(file.name) or archives.is_tar(file):
+        whole = not netflix.TRAINING.fullmatch(file.name)
+        return [file], lambda: netflix.read([file], options.encoding, whole)
+    if file.name.lower() in ("u.data", "ratings.dat"):
+        files = movielens.parts(file)
+        return files, lambda: movielens.read(files, options)
+    return [file], lambda: tables.from_file(file, options)
+
+
+def _plan_folder(folder: File, name: str, options: Options) -> Plan:
+    everything = list(archives.walk(folder))
+    if any(netflix.TRAINING.fullmatch(file.name) for file in everything):
+        files = netflix.parts(everything)
+        return files, lambda: netflix.read(files, options.encoding)
+    editions = [file for file in everything if file.name.lower() in movielens.FILMS]
+    found = editions or [
+        f for f in everything if f.name.lower().endswith(TABLES) or archives.is_tar(f)
+    ]
+    if len(found) != 1:
+        some = ", ".join(f"{file.parent.name}/{file.name}" for file in found[:5])
+        raise ValueError(
+            f"{name} holds several sources ({some}); pass one of them"
+            if found
+            else f"{name} holds no Netflix or MovieLens files, and no table of ratings"
+        )
+    if not editions:
+        return _plan_file(found[0], options)
+    files = movielens.parts(found[0])
+    return files, lambda: replace(movielens.read(files, options), name=name)

@@ -1,0 +1,1 @@
+"""Delimited text, workbooks and frames: long tables and surveys."""

@@ -1,0 +1,103 @@
+"""Which row is the header, and which column is which."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from bkit.readers.options import Options
+from bkit.readers.tables.grids import Grid
+
+TOP = 100  # the header is among this many rows
+# The usual names of each role. A group counts only if no column has a name from an earlier one.
+NAMES = {
+    "user": (
+        "userid uid customerid custid personid studentid reviewerid memberid",
+        "user customer person student respondent participant rater reviewer member viewer username",
+        "name yourname fullname",
+        "email emailaddress",
+    ),
+    "item": (
+        "itemid iid movieid filmid productid bookid",
+        "item movie film product book asin isbn imdbid",
+        "title movietitle filmtitle moviename filmname",
+    ),
+    "rating": ("rating ratings", "userrating yourrating myrating bookrating", "stars score grade"),
+    "date": ("ratingdate daterated ratedat ratedon", "date", "timestamp datetime", "time day"),
+    "title": ("title movietitle filmtitle moviename filmname", "item movie film product book"),
+    "year": ("releaseyear", "year"),
+    "genres": ("genres", "genre"),
+}
+Names = Mapping[str, Sequence[str]]
+Header = Sequence[str | None]
+
+
+def plain(name: str | None) -> str:
+    """'User ID', 'user_id:token' and 'User-id (hashed)' are all 'userid'."""
+    return re.sub(r"(?<=\w)\s*[(\[:].*|[\W_]", "", _folded(name or ""))
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip().casefold()
+
+
+def matches(header: Header, options: Options, names: Names = NAMES) -> dict[str, list[int]]:
+    """The columns that could play each role."""
+    chosen = {role: named(header, column) for role, column in options.columns.items()}
+    taken = {k for places in chosen.values() for k in places}
+    taken |= {k for name in options.ignore for k in named(header, name)}
+    free = {k: plain(name) for k, name in enumerate(header) if k not in taken}
+    if options.date is False:
+        chosen["date"] = []
+    for role, groups in names.items():
+        found = ([k for k in free if free[k] in words] for words in map(str.split, groups))
+        chosen.setdefault(role, next(filter(None, found), []))
+    return chosen
+
+
+def named(header: Header, column: str | int) -> list[int]:
+    if not isinstance(column, str):
+        return [column] if column < len(header) else []
+    return [k for k, name in enumerate(header) if _folded(name or "") == _folded(column)]
+
+
+def find(grid: Grid, options: Options, needed: Sequence[str], names: Names = NAMES) -> int | None:
+    """The first row that names all the needed roles."""
+    for row, header in enumerate(grid.cells.head(TOP).iter_rows()):
+        found = matches(header, options, names)
+        if all(found[role] for role in needed):
+            return row
+    return None
+
+
+def below(grid: Grid, row: int, headerless: bool = False) -> tuple[Header, Grid]:
+    """A header and the rows under it, each of which must have as many fields."""
+    header, body = grid.cells.row(row), grid[row + (not headerless) :]
+    width = sum(name is not None for name in header)
+    last = max(k for k, name in enumerate(header) if name)
+    extra = (pl.nth(k).fill_null("") != "" for k in range(width, len(header)))
+    uneven = body.cells.select(pl.any_horizontal(pl.nth(last).is_null(), *extra)).to_series()
+    if uneven.any():
+        bad = uneven.arg_true()[0]
+        fields = [field for field in body.cells.row(bad) if field is not None]
+        raise ValueError(
+            f"{body.where(bad)}: expected {last + 1} fields, like {list(header[: last + 1])[:8]}, "
+            f"and found {len(fields)}: {fields[:8]}. A field that holds the separator needs quotes."
+        )
+    return header, body
+
+
+def select(header: Header, body: Grid, options: Options, names: Names = NAMES) -> Grid:
+    """The columns that have a role, under that role's name."""
+    columns, source = {}, body.source or "the table"
+    for role, places in matches(header, options, names).items():
+        if len(places) > 1 and role not in ("title", "year", "genres"):
+            both = " and ".join(repr(header[k]) for k in places)
+            raise ValueError(f"{source}: {both} could each be the {role}; choose with {role}=")
+        if places:
+            columns[role] = body.cells.to_series(places[0])
+        elif role in options.columns:
+            raise ValueError(f"{source}: no column {options.columns[role]!r} among {list(header)}")
+    return replace(body, cells=pl.DataFrame(columns))

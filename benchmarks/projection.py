@@ -62,7 +62,7 @@ def main(folder):
     for model in dict.fromkeys(c for recipe in bkit.solution().values() for c in chains(recipe)):
         small, large = (runs[family(model.last), size] for size in (SMALL, LARGE))
         start = time.process_time()
-        stage = task.train(model, keep=True).stages[-1]
+        stage = model.train(task, keep=True).stages[-1]
         fitted = time.process_time()
         stage.predict(rows, np.zeros(len(rows), np.float32), 1)
         fit, query = fitted - start, (time.process_time() - fitted) / len(rows)

@@ -74,7 +74,7 @@ def measure(model, task, test):
     held = psutil.Process().memory_info().rss / 1e9
     with peak_memory() as peak:
         if model.parent:
-            task.train(model.parent, keep=True)
+            model.parent.train(task, keep=True)
         start = time.process_time()
         chain, seconds = timed(task.train, model)
         fitted = time.process_time()

@@ -53,7 +53,7 @@ def trials(stage):
 def error(model, task, rows, r):
     """RMSE in standard deviations of the ratings."""
     try:
-        predictions = on_scale(task.train(model).predict(rows), task.data)
+        predictions = on_scale(model.train(task).predict(rows), task.data)
     except FloatingPointError:
         return 1.0
     return np.sqrt(np.mean((predictions - r) ** 2)) / task.data.unit

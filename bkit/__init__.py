@@ -1,10 +1,9 @@
 """The BellKor 2008 solution to the Netflix Prize, as a course that runs."""
 
 from bkit.catalogue.solution import solution, solution_table
-from bkit.core.fit import Fit
+from bkit.core.fit import Fit, load_fit
 from bkit.core.model import Model
 from bkit.core.ranking import dcg, ndcg
-from bkit.core.saving import load_fit
 from bkit.ensembles.blend import blend
 from bkit.ensembles.given import given
 from bkit.ensembles.imputed import Imputed

@@ -12,8 +12,8 @@ import polars as pl
 
 import bkit
 from bkit.course import output, ratings
-from bkit.experiments import cache, jobs
-from bkit.support import checks, paths
+from bkit.experiments import jobs
+from bkit.support import checks, disk, paths
 
 ENTRY = re.compile(r"[0-9a-f]{64}\.(zip|lock|bkit)|\.[0-9a-f]{32}\.part")  # a digest, or a draft
 SOURCE = 'a file, folder or archive of ratings, or a name such as "ml-1m"'
@@ -43,7 +43,7 @@ def _anchor_paths() -> None:
     """A kernel starts in another folder, where a relative path would mean something else."""
     if (data := os.environ.get("BKIT_DATA")) and Path(data).expanduser().exists():
         os.environ["BKIT_DATA"] = str(Path(data).expanduser().absolute())
-    os.environ["BKIT_CACHE"] = str(cache.folder().absolute())
+    os.environ["BKIT_CACHE"] = str(disk.cache_folder().absolute())
 
 
 def lab(options: argparse.Namespace) -> None:
@@ -86,9 +86,11 @@ def reproduce(options: argparse.Namespace) -> None:
 
 def show_cache(options: argparse.Namespace) -> None:
     """Only names that bkit makes are counted or deleted, wherever BKIT_CACHE points."""
-    print(cache.folder())
+    print(disk.cache_folder())
     for kind in ("predictions", "sources"):
-        entries = [path for path in cache.folder().glob(f"{kind}/*") if ENTRY.fullmatch(path.name)]
+        entries = [
+            path for path in disk.cache_folder().glob(f"{kind}/*") if ENTRY.fullmatch(path.name)
+        ]
         size = sum(path.stat().st_size for path in entries)
         number = sum(path.suffix != ".lock" for path in entries)
         for path in entries if options.clear else ():
@@ -96,7 +98,7 @@ def show_cache(options: argparse.Namespace) -> None:
         print(
             f"  {kind}: {number:,} {'deleted' if options.clear else 'stored'}, {size / 1e6:,.1f} MB"
         )
-    if downloads := sorted(path.name for path in cache.folder().glob("downloads/*")):
+    if downloads := sorted(path.name for path in disk.cache_folder().glob("downloads/*")):
         print(f"  downloads, never deleted: {', '.join(downloads)}")
 
 

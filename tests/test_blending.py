@@ -134,7 +134,7 @@ def test_a_probe_rating_never_sets_the_weights_that_predict_it(split, kind):
     r = task.probe.r.copy()
     r[0] += 3
     changed = replace(task, given_probe=task.probe._replace(r=r))
-    before, after = (t.train(model).predict(task.probe.rows) for t in (task, changed))
+    before, after = (model.train(t).predict(task.probe.rows) for t in (task, changed))
     assert before[0] == after[0] and np.abs(before - after).max() > 0.01
 
 

@@ -15,8 +15,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 import bkit
 from bkit.cli import main
 from bkit.course import notebooks
-from bkit.experiments import cache
-from bkit.support import paths
+from bkit.support import disk, paths
 
 FIGURE = """
 import sys, bkit
@@ -149,13 +148,13 @@ def test_clearing_the_cache_spares_other_files(split, capsys):
     bkit.compare([bkit.GlobalEffects(1), bkit.GlobalEffects(2)], split)
     others = ["thesis.tex", "predictions/mine.zip", "sources/main.c", "downloads/ml-1m.zip"]
     for name in [*others, f"sources/{'a' * 64}.bkit"]:
-        (cache.folder() / name).parent.mkdir(exist_ok=True)
-        (cache.folder() / name).touch()
+        (disk.cache_folder() / name).parent.mkdir(exist_ok=True)
+        (disk.cache_folder() / name).touch()
     main(["cache"])
     assert "predictions: 2 stored" in capsys.readouterr().out
     main(["cache", "--clear"])
-    left = [path for path in cache.folder().rglob("*") if path.is_file()]
-    assert sorted(left) == sorted(cache.folder() / name for name in others)
+    left = [path for path in disk.cache_folder().rglob("*") if path.is_file()]
+    assert sorted(left) == sorted(disk.cache_folder() / name for name in others)
 
 
 def test_a_prize_from_start_to_finish(tmp_path, frame, capsys):

@@ -15,7 +15,7 @@ from polars.testing import assert_frame_equal
 
 import bkit
 from bkit.experiments import cache
-from bkit.support import parallel
+from bkit.support import disk, parallel
 
 HERE = Path(__file__).parent
 
@@ -25,6 +25,7 @@ class Gated(bkit.GlobalEffects):
     """Notes each fit in `folder`. From the third effect on, it waits for a file called go."""
 
     folder: str = ""
+    cacheable = True  # it stands for a slow model of bkit's own
 
     def learn(self, task, parent):
         Path(self.folder, f"fit-{self.effects}-{os.getpid()}-{time.monotonic_ns()}").touch()
@@ -158,7 +159,8 @@ def test_a_cluster_gives_the_same_table(cluster, tmp_path, expected, kill):
         assert_frame_equal(result.result(120), expected, check_exact=True)
     made = len(fits(tmp_path))
     assert made > 6 if kill else made == 6
-    assert len(list(cache.folder().glob("predictions/*.zip"))) == 12  # with those of `expected`
+    entries = list(disk.cache_folder().glob("predictions/*.zip"))
+    assert len(entries) == 12  # with those of `expected`
 
 
 @pytest.mark.slow

@@ -86,7 +86,7 @@ def test_a_download_is_checked_retried_and_kept(replies, monkeypatch):
 
 
 def test_a_failed_download_says_where_to_put_the_file(replies):
-    place = bkit.experiments.cache.folder() / "downloads" / "ml-1m.zip"
+    place = bkit.support.disk.cache_folder() / "downloads" / "ml-1m.zip"
     with pytest.raises(OSError, match="by hand") as error:
         bkit.load("ml-1m")
     assert str(place) in str(error.value)

@@ -57,7 +57,7 @@ def ridge(x, y, penalty, weight=1):
 @pytest.mark.parametrize("family", [bkit.SimuFctr, bkit.NNMF, bkit.LassoNNMF])
 def test_alternating_ends_where_neither_side_can_improve(task, family):
     model, data = family(3, epochs=400, penalty=1), task.data
-    chain = task.train(model)
+    chain = model.train(task)
     found, e = chain.stages[0], dense(data, data, chain.residuals)
     for x, other, errors, n in (
         (found.p, found.q, e, data.user_support),
@@ -72,7 +72,7 @@ def test_alternating_ends_where_neither_side_can_improve(task, family):
 
 def test_incfctr_fits_each_factor_to_the_shrunk_remainder(task):
     model, data = bkit.IncFctr(2, penalty=1), task.data
-    chain = task.train(model)
+    chain = model.train(task)
     p, q = chain.stages[0].p[data.u, 2], chain.stages[0].q[:, 2]
     n = np.minimum(data.user_support[data.u], data.item_support[data.i])
     y = (chain.residuals + p * q[data.i]) * n / (n + 2 * model.shrinkage)
@@ -83,7 +83,7 @@ def test_incfctr_fits_each_factor_to_the_shrunk_remainder(task):
 
 def test_gaussfctr_is_em(task):
     first, data = bkit.SimuFctr(3, penalty=2, growth=0), task.data
-    old, refitted = task.train(first.then(bkit.GaussFctr(2, noise=0.5))).stages
+    old, refitted = first.then(bkit.GaussFctr(2, noise=0.5)).train(task).stages
     users = [regression_of(data, u, old.q, data.r - data.mean) for u in range(data.n_users - 1)]
     m, s = np.zeros(4), np.diag(0.5 / np.array([als.BIAS_PENALTY, 2, 2, 2]))
     for _ in range(3):
@@ -100,7 +100,7 @@ def test_gaussfctr_is_em(task):
 def test_adaptive_factors_are_a_weighted_refit(task, kind, monkeypatch):
     monkeypatch.setattr(bkit.models.least_squares.adaptive, "SWEEPS", 200)
     stage, data, rows = bkit.Adaptive(Similarity(kind), 0.8, 300), task.data, task.data.pairs
-    chain = task.train(bkit.SimuFctr(3, penalty=2, growth=0).then(stage))
+    chain = bkit.SimuFctr(3, penalty=2, growth=0).then(stage).train(task)
     q, y = chain.stages[0].q, data.r - data.mean
     s = stage.similarity.of(data, y).rows(np.arange(data.n_items))
     for u, i, t, found in list(zip(rows.u, rows.i, rows.t, chain.predict(rows), strict=True))[::20]:
@@ -136,7 +136,7 @@ def test_singular_vectors_match_lapack(task):
 
 @pytest.mark.parametrize("vectors", regression.PENALTIES)
 def test_a_regression_leaves_errors_that_balance_its_penalty(task, vectors):
-    chain = task.train(EFFECTS.then(bkit.Regression(vectors, 3, penalty=2)))
+    chain = EFFECTS.then(bkit.Regression(vectors, 3, penalty=2)).train(task)
     p, q, e = chain.stages[1].p, chain.stages[1].q, dense(task.data, task.data, chain.residuals)
     x, slope = (q, e.T @ p) if vectors.endswith("USER") else (p, e @ q)
     assert abs(x[:, 1:]).max() > 0.05
@@ -195,7 +195,7 @@ def test_an_asymmetric_step_follows_the_gradient(tied, sigmoid):
 
 
 def test_nsvd2_sums_its_own_film_vectors(task):
-    found, n = task.train(bkit.NSVD2(3)).stages[0], dense(task.data, *regression.binary(task.data))
+    found, n = bkit.NSVD2(3).train(task).stages[0], dense(task.data, *regression.binary(task.data))
     expected = n @ found.item_vectors / np.sqrt(n.sum(axis=1, keepdims=True).clip(1))
     np.testing.assert_allclose(found.p[:, 1:], expected, atol=1e-5)
 

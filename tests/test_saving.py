@@ -10,7 +10,7 @@ import pytest
 from saved_answers import GUEST, GUEST_RATINGS, USER, answers
 
 import bkit
-from bkit.core import saving
+from bkit.core.fit import VERSION
 from bkit.core.outside import as_model
 from bkit.support import packing
 
@@ -82,7 +82,7 @@ def test_any_cut_or_changed_byte_is_refused(path):
 
 
 def test_a_newer_version_is_refused(fit, path):
-    packing.write(fit, path, "fit", saving.VERSION + 1)
+    packing.write(fit, path, "fit", VERSION + 1)
     with pytest.raises(ValueError, match="Upgrade bkit"):
         bkit.load_fit(path)
 
@@ -112,7 +112,7 @@ def test_a_failed_save_leaves_the_old_file(fit, path, ratings, monkeypatch):
     before = path.read_bytes()
     with pytest.raises(TypeError, match="Mine cannot be saved"):
         as_model(Mine()).fit(ratings).save(path)
-    with pytest.raises(TypeError, match="Derived cannot be saved"):
+    with pytest.raises(TypeError, match=r"Derived\(\) cannot be saved"):
         replace(fit, model=Derived()).save(path)
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(OSError, match="No space"):

@@ -8,6 +8,7 @@ import pytest
 import bkit
 from bkit.experiments import cache
 from bkit.models.additive import training
+from bkit.support import disk
 
 MODELS = {"biases": bkit.baseline(), "svd": bkit.svd(4)}
 
@@ -73,7 +74,7 @@ def test_the_cache_serves_only_the_very_same_job(trained, split, frame, monkeypa
 @pytest.mark.parametrize("damage", [lambda b: b[:99], lambda b: b[:300] + b"oops" + b[304:]])
 def test_a_damaged_entry_is_made_again(damage, split):
     table = bkit.compare(MODELS, split)
-    for path in cache.folder().rglob("*.zip"):
+    for path in disk.cache_folder().rglob("*.zip"):
         path.write_bytes(damage(path.read_bytes()))
     assert bkit.compare(MODELS, split).equals(table)
 
@@ -106,7 +107,7 @@ def test_a_students_predictor_is_compared_but_not_cached(split):
     np.testing.assert_allclose(
         bkit.predictions({"mine": FilmMean()}, split)["mine"], by_hand, atol=1e-5
     )
-    assert not list(cache.folder().rglob("*.zip"))
+    assert not list(disk.cache_folder().rglob("*.zip"))
 
 
 def test_bad_predictions_are_refused_by_name(split):

@@ -244,7 +244,7 @@ def test_the_cache_never_gives_a_wrong_result(load, monkeypatch):
     mapped.r[:] = 0
     assert (load(PLAIN).frame.rows(), len(parses)) == (ROWS, 1)
     del mapped
-    (entry,) = (bkit.experiments.cache.folder() / "sources").iterdir()
+    (entry,) = (bkit.support.disk.cache_folder() / "sources").iterdir()
     whole = entry.read_bytes()
     for damaged in b"", whole[:-9], whole.replace(np.float32(4.5).tobytes(), bytes(4)):
         entry.write_bytes(damaged)
@@ -256,6 +256,6 @@ def test_the_cache_never_gives_a_wrong_result(load, monkeypatch):
 
 def test_a_cache_that_cannot_be_written_only_warns(load, monkeypatch):
     monkeypatch.setattr(parsed, "LARGE", 0)
-    bkit.experiments.cache.folder().write_text("a file in the folder's place")
+    bkit.support.disk.cache_folder().write_text("a file in the folder's place")
     with pytest.warns(UserWarning, match="not cached"):
         assert load(PLAIN).frame.rows() == ROWS

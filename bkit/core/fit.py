@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,11 +15,11 @@ from bkit.core.stages import Chain
 from bkit.ratings import columns
 from bkit.ratings.encoding import NO_ROWS, Data, Rows
 from bkit.ratings.ratings import Pairs, Ratings
-from bkit.support import checks
+from bkit.support import checks, packing
 from bkit.support.arrays import Floats, Ints, rms
+from bkit.support.settings import Settings
 
-if TYPE_CHECKING:
-    from bkit.core.model import Model
+VERSION = 1  # raise it when a saved class changes its name, its fields or their meaning
 
 
 def on_scale(predictions: Floats, data: Data, clip: bool = True) -> Floats:
@@ -32,7 +33,7 @@ def on_scale(predictions: Floats, data: Data, clip: bool = True) -> Floats:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
-    model: Model
+    model: Settings
     chain: Chain
     guests: tuple[Chain, ...] = ()  # one per user added by `with_user`
 
@@ -152,9 +153,15 @@ class Fit:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `bkit.load_fit`. It holds the training ratings too."""
-        from bkit.core.saving import save_fit
-
-        save_fit(self, path)
+        if not self.model.cacheable:
+            raise TypeError(
+                f"{self.model!r} cannot be saved: it holds a predictor that is not bkit's own, "
+                "and a saved fit holds no code. Save the predictions instead."
+            )
+        path = Path(path).expanduser()
+        if not path.parent.is_dir():
+            raise FileNotFoundError(f"cannot save {path.name}: there is no folder {path.parent}")
+        packing.write(self, path, "fit", VERSION)
 
     def _chain_of(self, user: Any) -> Chain:
         ids = columns.ids(pl.Series("user", [user]))
@@ -179,3 +186,11 @@ class Fit:
         asked = pl.DataFrame({"place": places[asker], "user": users.gather(places[asker])})
         films = data.films.select("item", "title")[i]
         return asked.hstack(films).with_columns(prediction=on_scale(scores, data))
+
+
+def load_fit(path: str | os.PathLike[str]) -> Fit:
+    """Open what `fit.save` wrote. A damaged file is refused, and no code in a file is ever run."""
+    fit = packing.read(Path(path).expanduser(), "fit", VERSION)
+    if not isinstance(fit, Fit):
+        raise ValueError(f"{Path(path).name} is not a fit saved by bkit")
+    return fit

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 from bkit.core.fit import Fit
 from bkit.core.stages import Chain, Learnt
-from bkit.core.task import Request, Task
+from bkit.core.task import Task
 from bkit.ratings.encoding import Data, Rows
 from bkit.ratings.ratings import Ratings, Split
+from bkit.support import checks
+from bkit.support.settings import Settings
 
 
 @dataclass(frozen=True, repr=False)
-class Model:
-    """A family subclasses this, checks its settings in `__post_init__`, and defines `learn`."""
+class Model(Settings):
+    """A family subclasses this, lists its settings as fields, and defines `learn`."""
 
     cheap: ClassVar[bool] = False  # so quick that its children need not queue up to share it
 
@@ -31,14 +33,7 @@ class Model:
         `pairs` are rated but hidden: they count in N(u). `pairs=False` withholds a Split's.
         `threads=None` uses as many threads as leave the result repeatable.
         """
-        return Fit(self, Task.of(ratings, pairs, seed, threads).train(self))
-
-    def using(self, **settings: Any) -> Self:
-        """The same model with other settings."""
-        names = [f.name for f in fields(self)]
-        if unknown := settings.keys() - names:
-            raise ValueError(f"{self!r} has no setting {min(unknown)!r}; it has {', '.join(names)}")
-        return replace(self, **settings)
+        return Fit(self, self.train(Task.of(ratings, pairs, seed, threads)))
 
     def then(self, stage: Model) -> Model:
         """Fit `stage` on what this model leaves unexplained."""
@@ -46,10 +41,24 @@ class Model:
             raise TypeError(f"a stage must be a bkit model, not {type(stage).__name__}")
         return stage.after(self)
 
-    def __repr__(self) -> str:
-        given = ((f.name, getattr(self, f.name), f.default) for f in fields(self))
-        shown = (f"{name}={value!r}" for name, value, default in given if value != default)
-        return f"{type(self).__name__}({', '.join(shown)})"
+    def train(self, task: Task, *, keep: bool = False) -> Chain:
+        """Learn stage by stage. The task keeps the parents, so that each is trained once."""
+        if self in task.parents:
+            return task.parents[self]
+        stage, data = self.last, task.data
+        if stage.needs_dates and not data.dated:
+            while timed := [part for part in stage.parts if part.needs_dates]:
+                stage = timed[0]
+            raise ValueError(f"{stage!r} needs dates, and these ratings have no date column")
+        checks.memory(stage.memory(data), repr(stage), stage.advice(data))
+        if self.parent is None:
+            parent = Chain(data, data.mean, (), task.cores)
+        else:
+            parent = self.parent.train(task, keep=True)
+        chain = parent.then(stage.learn(task, parent))
+        if keep:
+            task.parents[self] = chain
+        return chain
 
     # What a family defines or may override.
 
@@ -71,22 +80,6 @@ class Model:
     def needs(self, task: Task, rows: Rows) -> list[Request]:
         """The predictions that this model will ask the cache for; they are made first."""
         return []
-
-    @property
-    def parts(self) -> list[Model]:
-        """The models among this one's settings: its stages, terms or members."""
-        settings = (getattr(self, f.name) for f in fields(self))
-        flat = (x for value in settings for x in (value if isinstance(value, tuple) else [value]))
-        return [x for x in flat if isinstance(x, Model)]
-
-    @property
-    def cacheable(self) -> bool:
-        """False if the description does not settle the predictions."""
-        return all(part.cacheable for part in self.parts)
-
-    @property
-    def needs_dates(self) -> bool:
-        return any(part.needs_dates for part in self.parts)
 
     @property
     def parent(self) -> Model | None:
@@ -128,3 +121,11 @@ class Then(Model):
     @property
     def last(self) -> Model:
         return self.second
+
+
+class Request(NamedTuple):
+    """One model's predictions for some rows: the unit of work, and of the cache."""
+
+    model: Model
+    task: Task
+    rows: Rows

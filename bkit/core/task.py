@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,9 +13,7 @@ from bkit.ratings.ratings import Pairs, Ratings, Split, latest
 from bkit.support import checks, parallel
 from bkit.support.arrays import Floats, digest, sort_by
 from bkit.support.lazy import lazy
-
-if TYPE_CHECKING:
-    from bkit.core.model import Model
+from bkit.support.settings import Settings
 
 
 class Probe(NamedTuple):
@@ -31,7 +29,7 @@ class Task:
     given_probe: Probe | None = None
     rehearsing: bool = False  # is the Probe hidden from `data`?
     cached: bool = False  # may a blend take its members' predictions from the cache?
-    parents: dict[Model, Chain] = field(default_factory=dict, init=False)
+    parents: dict[Settings, Chain] = field(default_factory=dict, init=False)
 
     @staticmethod
     def of(source: Any, pairs: Any = None, seed: int = 0, threads: int | None = None) -> Task:
@@ -84,30 +82,3 @@ class Task:
     def digest(self) -> str:
         probe = self.given_probe and (self.given_probe.rows.digest, digest(self.given_probe.r))
         return digest(self.data.digest, self.seed, self.threads, probe, self.rehearsing)
-
-    def train(self, model: Model, *, keep: bool = False) -> Chain:
-        """Train `model` stage by stage. Parents are kept, so that each is trained once."""
-        if model in self.parents:
-            return self.parents[model]
-        stage = model.last
-        if stage.needs_dates and not self.data.dated:
-            while timed := [part for part in stage.parts if part.needs_dates]:
-                stage = timed[0]
-            raise ValueError(f"{stage!r} needs dates, and these ratings have no date column")
-        checks.memory(stage.memory(self.data), repr(stage), stage.advice(self.data))
-        if model.parent is None:
-            parent = Chain(self.data, self.data.mean, (), self.cores)
-        else:
-            parent = self.train(model.parent, keep=True)
-        chain = parent.then(stage.learn(self, parent))
-        if keep:
-            self.parents[model] = chain
-        return chain
-
-
-class Request(NamedTuple):
-    """One model's predictions for some rows: the unit of work, and of the cache."""
-
-    model: Model
-    task: Task
-    rows: Rows

@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 import bkit
 from bkit.course import plots
 from bkit.course.output import write_csv
-from bkit.experiments.cache import atomic
 from bkit.ratings import columns
 from bkit.ratings.ratings import QUIZ, Ratings
 from bkit.readers import archives
@@ -20,6 +19,7 @@ from bkit.readers.options import Options
 from bkit.readers.tables import cells, grids, headers
 from bkit.support import checks
 from bkit.support.arrays import Floats, digest, rms
+from bkit.support.disk import atomic
 from bkit.support.lazy import lazy
 
 Folder = str | os.PathLike[str]

@@ -43,7 +43,7 @@ def builder(split: Split) -> None:
 
     def score(model: Any) -> tuple[int, float]:
         if model not in tried:
-            fit = Fit(model, task.train(model))
+            fit = Fit(model, model.train(task))
             tried[model] = fit.n_parameters, fit.rmse(split.probe)
         return tried[model]
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
 
-from bkit.core.model import Model
+from bkit.core.model import Model, Request
 from bkit.core.stages import Chain, Learnt, Share
-from bkit.core.task import Request, Task
+from bkit.core.task import Task
 from bkit.ensembles.ridge import FOLDS, fold_of, regress, regress_locally
 from bkit.ensembles.weights import KINDS, Terms
 from bkit.experiments import cache
@@ -21,6 +21,7 @@ from bkit.ratings.encoding import Data, Rows
 from bkit.support import checks
 from bkit.support.arrays import Floats
 from bkit.support.parallel import progress
+from bkit.support.settings import NonNegative
 
 
 def blend(
@@ -61,14 +62,9 @@ class Blend(Model):
 
     members: tuple[Model, ...]
     names: tuple[str, ...] | None = None
-    kind: str = "ridge"
+    kind: Annotated[str, KINDS] = "ridge"
     refit: bool = True
-    penalty: float | None = None
-
-    def __post_init__(self) -> None:
-        checks.choice("kind", self.kind, KINDS)
-        checks.flags(refit=self.refit)
-        checks.number("penalty", self.penalty, optional=True)
+    penalty: NonNegative | None = None
 
     def __repr__(self) -> str:
         members = dict(zip(self.names, self.members, strict=True)) if self.names else self.members
@@ -108,7 +104,7 @@ class Blend(Model):
         members = tuple(
             Deferred(self.members[k], final)
             if task.cached
-            else final.train(self.members[k], keep=True)
+            else self.members[k].train(final, keep=True)
             for k in progress(used, "members")
         )
         names = self.names or tuple(named(self.members))
@@ -133,7 +129,7 @@ class Deferred:
 
     @property
     def chain(self) -> Chain:
-        return self.task.train(self.model, keep=True)
+        return self.model.train(self.task, keep=True)
 
     def predict(self, rows: Rows) -> Floats:
         stored = cache.get(Request(self.model, self.task, rows))

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bkit.core.model import Model
+from bkit.core.model import Model, Request
 from bkit.core.stages import Chain, Learnt, Share
-from bkit.core.task import Request, Task
+from bkit.core.task import Task
 from bkit.experiments.jobs import forecast
 from bkit.ratings.encoding import Data, Rows
-from bkit.support import checks
 from bkit.support.arrays import Floats
 
 
@@ -27,12 +26,6 @@ class Imputed(Model):
     teacher: Model
     probe: bool = True
 
-    def __post_init__(self) -> None:
-        for name in ("student", "teacher"):
-            if not isinstance(model := getattr(self, name), Model):
-                raise TypeError(f"{name} must be a bkit model, not {type(model).__name__}")
-        checks.flags(probe=self.probe)
-
     def needs(self, task: Task, rows: Rows) -> list[Request]:
         return [Request(self.teacher, task, task.data.pairs)] if len(task.data.pairs) else []
 
@@ -42,10 +35,10 @@ class Imputed(Model):
             if task.cached:
                 [guess] = forecast(self.needs(task, pairs))
             else:
-                guess = task.train(self.teacher).predict(pairs)
+                guess = self.teacher.train(task).predict(pairs)
             guess = guess.clip(data.low / data.unit, data.high / data.unit)
             data = data.with_ratings(data.join(pairs), np.concatenate((data.r, guess)))
-        return Taught(Task(data, task.seed, task.threads).train(self.student))
+        return Taught(self.student.train(Task(data, task.seed, task.threads)))
 
     def after(self, parent: Model) -> Model:
         """Earlier stages join the student, so that all of them see the same ratings."""

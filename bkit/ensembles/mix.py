@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from bkit.core.fit import on_scale
+from bkit.core.model import Request
 from bkit.core.outside import vector
-from bkit.core.task import Request, Task
+from bkit.core.task import Task
 from bkit.ensembles.ridge import FOLDS, covariance, fold_of, moments, regress
 from bkit.experiments.jobs import forecast
 from bkit.experiments.scores import named

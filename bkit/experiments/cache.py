@@ -1,45 +1,14 @@
-"""Predictions on disk, keyed by everything that decides them. `BKIT_CACHE` moves the folder."""
+"""Predictions on disk, keyed by everything that decides them."""
 
-import os
-import uuid
 import warnings
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 
-from bkit.core.task import Request
+from bkit.core.model import Request
 from bkit.support.arrays import Floats, digest
-
-_PACKAGE = Path(__file__).parents[1]
-# Read at import: what is on disk later may not be the code that is running.
-CODE = digest(
-    *(
-        path.read_text(encoding="utf-8")
-        for path in sorted(_PACKAGE.rglob("*.py"), key=Path.as_posix)
-        if path.relative_to(_PACKAGE).parts[0] not in ("course", "cli.py", "shipped")
-    ),
-    version("numpy").split(".")[:2],  # its random streams may change between releases
-)
-
-
-def folder() -> Path:
-    return Path(os.environ.get("BKIT_CACHE") or platformdirs.user_cache_dir("bkit")).expanduser()
-
-
-@contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a draft to write. Readers see the old file or the whole new one, never a part."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+from bkit.support.disk import CODE, atomic, cache_folder
 
 
 def key(request: Request) -> str:
@@ -47,7 +16,7 @@ def key(request: Request) -> str:
 
 
 def _path(request: Request) -> Path:
-    return folder() / "predictions" / f"{key(request)}.zip"
+    return cache_folder() / "predictions" / f"{key(request)}.zip"
 
 
 def get(request: Request) -> Floats | None:

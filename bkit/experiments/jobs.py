@@ -16,10 +16,10 @@ from typing import Any
 
 import numpy as np
 
-from bkit.core.model import Model
-from bkit.core.task import Request, Task
+from bkit.core.model import Model, Request
+from bkit.core.task import Task
 from bkit.experiments import cache
-from bkit.support import checks, parallel
+from bkit.support import checks, disk, parallel
 from bkit.support.arrays import Floats
 
 Job = list[Request]  # requests that share a task and a parent
@@ -128,7 +128,7 @@ def _work(job: Job, stop: threading.Event) -> list[Floats]:
             with _turn(request):
                 if (predictions := cache.get(request)) is None:
                     again = sum(other.model == request.model for other in job) > 1
-                    predictions = task.train(request.model, keep=again).predict(request.rows)
+                    predictions = request.model.train(task, keep=again).predict(request.rows)
                     if not np.isfinite(predictions).all():
                         raise FloatingPointError("its predictions are not finite")
                     cache.put(request, predictions)
@@ -150,7 +150,7 @@ def _turn(request: Request) -> Iterator[None]:
     with ExitStack() as held:
         for _ in parallel.progress(count() if request.model.cacheable else (), "waiting"):
             try:
-                path = cache.folder() / "predictions" / f"{cache.key(request)}.lock"
+                path = disk.cache_folder() / "predictions" / f"{cache.key(request)}.lock"
                 held.enter_context(FileLock(path, timeout=0.2))
                 break
             except Timeout:

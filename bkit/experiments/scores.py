@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from bkit.core.fit import on_scale
+from bkit.core.model import Request
 from bkit.core.outside import as_model, vector
-from bkit.core.task import Request, Task
+from bkit.core.task import Task
 from bkit.experiments.jobs import forecast
 from bkit.ratings.ratings import Ratings, Split
 from bkit.support import checks

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from bkit.core.model import Model
 from bkit.core.stages import Chain, Learnt, Share
 from bkit.core.task import Task
 from bkit.ratings.encoding import Data, Rows
-from bkit.support import checks
 from bkit.support.arrays import Floats, Ints
+from bkit.support.settings import NonNegative, Range
 
 
 class Effect(NamedTuple):
@@ -50,15 +50,10 @@ class GlobalEffects(Model):
     last four". `shrinkage` multiplies every alpha. Undated ratings get no time effects.
     """
 
-    effects: int = 10
-    shrinkage: float = 1.0
+    effects: Annotated[int, Range(0, 10)] = 10
+    shrinkage: NonNegative = 1.0
     cheap: ClassVar[bool] = True
     EFFECTS: ClassVar[tuple[Effect, ...]] = EFFECTS
-
-    def __post_init__(self) -> None:
-        checks.integer("effects", self.effects, 0)
-        checks.choice("effects", self.effects, range(len(EFFECTS) + 1))
-        checks.number("shrinkage", self.shrinkage)
 
     def learn(self, task: Task, parent: Chain) -> Learnt:
         data = task.data

@@ -13,8 +13,10 @@ from bkit.core.task import Task
 from bkit.models.least_squares.product import Product, with_bias
 from bkit.models.scored import LEVELS, Scored, check_finite, default_rate
 from bkit.ratings.encoding import Data
-from bkit.support import checks, parallel
-from bkit.support.arrays import Floats, Ints, kernel
+from bkit.support import parallel
+from bkit.support.arrays import Floats, Ints
+from bkit.support.jit import kernel
+from bkit.support.settings import Count, NonNegative
 
 FIRST_WEIGHTS = (0, -2, -1.3, -0.5, 0.3, 1)  # hidden, then the five scores
 
@@ -23,19 +25,13 @@ FIRST_WEIGHTS = (0, -2, -1.3, -0.5, 0.3, 1)  # hidden, then the five scores
 class NSVD2(Model):
     """b_u + b_i + q_i . |N(u)|^-1/2 sum_{j in N(u)} q_j: one vector per film plays both parts."""
 
-    factors: int = 40
-    epochs: int = 20
-    rate: float | None = None
-    penalty: float = 0.02
+    factors: Count = 40
+    epochs: Count = 20
+    rate: NonNegative | None = None
+    penalty: NonNegative = 0.02
     usual_rate: ClassVar[float] = 0.013
     tied: ClassVar[bool] = True
     sigmoid: ClassVar[bool] = False
-
-    def __post_init__(self) -> None:
-        checks.integer("factors", self.factors)
-        checks.integer("epochs", self.epochs)
-        checks.number("rate", self.rate, optional=True)
-        checks.number("penalty", self.penalty)
 
     def learn(self, task: Task, parent: Chain) -> Learnt:
         data, rng, f = task.data, task.rng(), self.factors
@@ -69,7 +65,7 @@ class Sigmoid1(NSVD2):
     "rated, but hidden", which is also how a film sees itself in training.
     """
 
-    penalty: float = 0.08
+    penalty: NonNegative = 0.08
     usual_rate: ClassVar[float] = 0.018
     tied: ClassVar[bool] = False
     sigmoid: ClassVar[bool] = True

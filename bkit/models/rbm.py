@@ -14,8 +14,10 @@ from bkit.models.least_squares.equations import NONE
 from bkit.models.least_squares.product import Product, with_bias
 from bkit.models.scored import LEVELS, Scored, check_finite, default_rate, score
 from bkit.ratings.encoding import Data, Rows
-from bkit.support import checks, parallel
-from bkit.support.arrays import Floats, Ints, kernel, rms, single
+from bkit.support import parallel
+from bkit.support.arrays import Floats, Ints, rms, single
+from bkit.support.jit import kernel
+from bkit.support.settings import Count, Fraction, NonNegative
 
 TILTS = np.linspace(-8, 8, 321)
 BUSY = 50  # g_u = (1 + n_u / BUSY)^-1/2
@@ -35,23 +37,15 @@ class RBM(Model):
     a straight line, or by the factor `decay` each epoch.
     """
 
-    hidden: int = 100
+    hidden: Count = 100
     conditional: bool = True
-    epochs: int = 14
-    rate: float | None = None
-    penalty: float = 2.0
-    steps: int = 1
-    decay: float | None = None
+    epochs: Count = 14
+    rate: NonNegative | None = None
+    penalty: NonNegative = 2.0
+    steps: Count = 1
+    decay: Fraction | None = None
     usual_rate: ClassVar[float] = 0.075
     levels: ClassVar[int] = LEVELS
-
-    def __post_init__(self) -> None:
-        for name in ("hidden", "epochs", "steps"):
-            checks.integer(name, getattr(self, name))
-        checks.flags(conditional=self.conditional)
-        checks.number("rate", self.rate, optional=True)
-        checks.number("penalty", self.penalty)
-        checks.number("decay", self.decay, 0, 1, optional=True)
 
     def learn(self, task: Task, parent: Chain) -> Learnt:
         data = task.data

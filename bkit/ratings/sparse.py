@@ -9,7 +9,8 @@ import numpy as np
 
 from bkit.ratings.encoding import Data
 from bkit.support import parallel
-from bkit.support.arrays import Floats, Ints, gather, group, kernel, single
+from bkit.support.arrays import Floats, Ints, gather, group, single
+from bkit.support.jit import kernel
 
 
 class Lists(NamedTuple):

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import polars as pl
 
-from bkit.experiments import cache
 from bkit.ratings.ratings import Ratings
 from bkit.readers.archives import File
 from bkit.readers.options import Options
 from bkit.readers.tables import frames as tables
 from bkit.readers.tables import grids, headers
+from bkit.support import disk
 
 URL = "https://files.grouplens.org/datasets/movielens/"
 SHA256 = {
@@ -34,7 +34,7 @@ GENRES_100K = (
 def download(name: str) -> Path:
     import pooch
 
-    folder, file = cache.folder() / "downloads", f"{name}.zip"
+    folder, file = disk.cache_folder() / "downloads", f"{name}.zip"
     pooch.get_logger().setLevel(logging.WARNING)
     store = pooch.create(folder, URL, registry={file: SHA256[name]}, retry_if_failed=RETRIES)
     try:

@@ -10,20 +10,18 @@ from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
 
-from bkit.experiments.cache import atomic
 from bkit.ratings.ratings import MAX_ROWS, Pairs, Ratings
 from bkit.readers import archives
 from bkit.readers.archives import File
 from bkit.support import checks, parallel
-from bkit.support.arrays import Ints, kernel
-
-if TYPE_CHECKING:
-    from bkit.core.fit import Fit
+from bkit.support.arrays import Ints
+from bkit.support.disk import atomic
+from bkit.support.jit import kernel
 
 TRAINING = re.compile(r"mv_\d+\.txt|combined_data_\d+\.txt|training_set\.tar")
 OTHERS = re.compile(r"(movie_titles|probe|qualifying)\.(?:txt|csv)")
@@ -86,7 +84,7 @@ def read(files: list[File], encoding: str | None, whole: bool = True) -> Ratings
     return replace(ratings, catalog=titles, official_qualifying=_pairs(found["qualifying"]))
 
 
-def write_submission(fit: Fit, ratings: Ratings, path: str | os.PathLike[str]) -> None:
+def write_submission(fit: Any, ratings: Ratings, path: str | os.PathLike[str]) -> None:
     """Predict the official qualifying pairs, in the form that the Prize asked for."""
     if (pairs := ratings.official_qualifying) is None:
         raise ValueError("these ratings have no official qualifying pairs; the Netflix data has")

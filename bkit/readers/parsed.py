@@ -7,9 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from bkit.experiments import cache
 from bkit.ratings.ratings import Ratings
-from bkit.support import packing
+from bkit.support import disk, packing
 from bkit.support.arrays import digest
 
 LARGE = 4_000_000  # bytes; anything smaller parses in a moment
@@ -19,9 +18,9 @@ def remembered(files: list[Path], options: Any, parse: Callable[[], Ratings]) ->
     """An entry is named by the source's path and is valid for its content and bkit's code."""
     if sum(file.stat().st_size for file in files) < LARGE:
         return parse()
-    entry = cache.folder() / "sources" / f"{digest(files[0].resolve(), options)}.bkit"
+    entry = disk.cache_folder() / "sources" / f"{digest(files[0].resolve(), options)}.bkit"
     before = _stamps(files)
-    key = digest(cache.CODE, *map(_content, files))
+    key = digest(disk.CODE, *map(_content, files))
     with suppress(OSError, ValueError):  # absent or damaged: either way, parse again
         stored, ratings = packing.read(entry, "source", 1, mapped=True)
         if stored == key:

@@ -1,29 +1,16 @@
-"""The array types, compiler settings and grouping that all kernels share."""
+"""The array types and the grouping that all kernels share."""
 
 import hashlib
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from bkit.support.jit import kernel
 
 Ints = NDArray[Any]
 Floats = NDArray[Any]
 Mask = NDArray[np.bool_]
-F = TypeVar("F", bound=Callable[..., Any])
-
-# These two fastmath flags let sums vectorise; the others would hide NaN and infinity.
-OPTIONS: dict[str, Any] = {
-    "nogil": True,
-    "fastmath": {"reassoc", "contract"},
-    "error_model": "numpy",
-}
-
-
-def kernel(function: F) -> F:
-    """Compile on first use. numba watches one file only: keep a kernel's helpers beside it."""
-    return numba.njit(cache=True, **OPTIONS)(function)  # type: ignore[return-value]
 
 
 @kernel

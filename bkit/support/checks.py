@@ -8,11 +8,13 @@ from typing import Any
 import psutil
 
 
-def integer(name: str, value: Any, low: int = 1, *, optional: bool = False) -> None:
+def integer(
+    name: str, value: Any, low: float = 1, high: float = math.inf, *, optional: bool = False
+) -> None:
     if value is None and optional:
         return
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < low:
-        raise ValueError(f"{name} must be a whole number of at least {low}, not {value!r}")
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise ValueError(f"{name} must be a whole number {_limits(low, high)}, not {value!r}")
 
 
 def number(
@@ -22,8 +24,11 @@ def number(
         return
     real = isinstance(value, Real) and not isinstance(value, bool)
     if not (real and math.isfinite(value) and low <= value <= high):
-        limits = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
-        raise ValueError(f"{name} must be a finite number {limits}, not {value!r}")
+        raise ValueError(f"{name} must be a finite number {_limits(low, high)}, not {value!r}")
+
+
+def _limits(low: float, high: float) -> str:
+    return f"of at least {low}" if high == math.inf else f"from {low} to {high}"
 
 
 def choice(name: str, value: Any, options: Collection[Any]) -> None:

@@ -20,8 +20,9 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from bkit.experiments.cache import atomic
 from bkit.support import checks
+from bkit.support.disk import atomic
+from bkit.support.paths import PACKAGE
 
 ALIGN = 64
 COLLECTIONS = {kind.__name__: kind for kind in (tuple, list, frozenset)}
@@ -140,9 +141,8 @@ def _unpack(node: dict[str, Any], made: list[Any], raw: Any) -> Any:
 def classes() -> dict[str, list[type]]:
     """The dataclasses and NamedTuples of bkit, by name: all that a file can ask for."""
     found: dict[str, list[type]] = {}
-    package = Path(__file__).parents[1]
-    for file in sorted(package.rglob("[a-z]*.py")):
-        parts = file.relative_to(package).with_suffix("").parts
+    for file in sorted(PACKAGE.rglob("[a-z]*.py")):
+        parts = file.relative_to(PACKAGE).with_suffix("").parts
         if {"course", "cli", "readers", "shipped", "outside"}.isdisjoint(parts) and parts[
             -1
         ].isidentifier():

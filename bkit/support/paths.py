@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-_PACKAGE = Path(__file__).parents[1]
-IN_CHECKOUT = not (_PACKAGE / "shipped").is_dir()
-ROOT = _PACKAGE.parent if IN_CHECKOUT else _PACKAGE / "shipped"
+PACKAGE = Path(__file__).parents[1]
+IN_CHECKOUT = not (PACKAGE / "shipped").is_dir()
+ROOT = PACKAGE.parent if IN_CHECKOUT else PACKAGE / "shipped"
 DATA, NOTEBOOKS = ROOT / "data", ROOT / "notebooks"

@@ -1,8 +1,7 @@
 """Sixteen float32 factors as one number, so that a plain loop uses whole vector registers.
 
 numba's own vectoriser pays off only from 64 factors, and gives up on a loop that updates several
-arrays. LLVM maps this type to whatever registers the processor has. numba's cache does not watch
-this file: after an edit, delete the __pycache__ folders.
+arrays. LLVM maps this type to whatever registers the processor has.
 """
 
 import operator

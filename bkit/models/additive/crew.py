@@ -14,7 +14,8 @@ from bkit.models.additive import layout
 from bkit.models.additive.arguments import Steps, Visits
 from bkit.models.additive.rule import Additive
 from bkit.support import parallel
-from bkit.support.arrays import Floats, Ints, kernel, offsets
+from bkit.support.arrays import Floats, Ints, offsets
+from bkit.support.jit import kernel
 
 ROUND, FEWEST = 250, 4  # ratings per film in a round; rounds in an epoch
 # At most how much of its way a parameter goes in a step, as a multiple of its rate; else 1.

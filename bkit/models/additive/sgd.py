@@ -7,11 +7,12 @@ the error and n counts the ratings of the user, item or day that x belongs to.
 from functools import cache, partial
 from typing import Any
 
-import numba
 import numpy as np
 
 from bkit.models.additive.arguments import Desk, Past, Steps, Symbols, Visits
-from bkit.support.arrays import OPTIONS, Floats, Ints
+from bkit.support import jit
+from bkit.support.arrays import Floats, Ints
+from bkit.support.jit import inlined
 from bkit.support.simd import fetch, lanes, total, zero
 
 f32 = np.float32
@@ -22,8 +23,7 @@ PAIR, UNSEEN = f32(1e30), f32(-1e30)  # a film's mark, if it is not r_uj - b_uj
 NEARNESS = np.append(np.exp(-0.5 * np.arange(40)), 0).astype(f32)  # exp(-|t - t_uj| / 2)
 
 # Nothing below allocates, so numba's reference counting is switched off.
-_njit: Any = partial(numba.njit, _nrt=False, **OPTIONS)
-compiled, inlined = _njit(cache=True), _njit(forceinline=True, no_cpython_wrapper=True)
+compiled = partial(jit.kernel, _nrt=False)
 
 
 @inlined

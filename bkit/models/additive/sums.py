@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from bkit.core.model import Model
 from bkit.core.stages import Chain, Learnt
@@ -13,6 +13,7 @@ from bkit.models.additive import defaults, layout, training
 from bkit.models.additive.defaults import KINDS
 from bkit.ratings.encoding import Data
 from bkit.support import checks
+from bkit.support.settings import Count, Fraction, Range
 
 Table = tuple[tuple[str, float], ...]  # a dict that can be hashed
 NUMBERS = ("epochs", "anneal", "spread")
@@ -73,9 +74,9 @@ class Sum(Model):
     """
 
     terms: tuple[Term, ...]
-    epochs: int | None = None
-    anneal: float | None = None
-    spread: float | None = None
+    epochs: Count | None = None
+    anneal: Fraction | None = None
+    spread: Annotated[float, Range(1e-6, 10)] | None = None
     rate: Table = ()
     penalty: Table = ()
     shrinkage: Table = ()
@@ -86,9 +87,7 @@ class Sum(Model):
             for other in self.terms[:n]:
                 if term.symbols.keys() & other.symbols.keys():
                     raise ValueError(f"a term is repeated: {other!r} and {term!r}")
-        checks.integer("epochs", self.epochs, optional=True)
-        checks.number("anneal", self.anneal, 0, 1, optional=True)
-        checks.number("spread", self.spread, 1e-6, 10, optional=True)
+        super().__post_init__()
         names = [KINDS[symbol].name for symbol in self.symbols]
         for setting in TABLES:
             given = getattr(self, setting)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar
 
 from bkit.models.additive.sums import Term
 from bkit.models.similarity.measures import Similarity, check_similarity
-from bkit.support import checks
+from bkit.support.settings import Count, NonNegative, Range
 
 LIKENESS = Similarity("cosine", power=2)
 
@@ -44,9 +44,6 @@ class UserBias(Term):
     daily: bool = False
     place: ClassVar[int] = 1
 
-    def __post_init__(self) -> None:
-        checks.flags(drift=self.drift, daily=self.daily)
-
     @property
     def symbols(self) -> dict[str, bool]:
         return {"b_u": True, "alpha_u": self.drift, "b_ut": self.daily}
@@ -64,11 +61,8 @@ class ItemBias(Term):
     `bins` cuts the training data's span into equal periods; the report has 30.
     """
 
-    bins: int | None = None
+    bins: Count | None = None
     place: ClassVar[int] = 2
-
-    def __post_init__(self) -> None:
-        checks.integer("bins", self.bins, optional=True)
 
     @property
     def symbols(self) -> dict[str, bool]:
@@ -87,11 +81,8 @@ class Frequency(Term):
     F_ut counts the user's films of that day, held-out pairs included, and is 1 on an unseen day.
     """
 
-    base: float = 6.76
+    base: Annotated[float, Range(1.1)] = 6.76
     place: ClassVar[int] = 3
-
-    def __post_init__(self) -> None:
-        checks.number("base", self.base, 1.1)
 
     @property
     def symbols(self) -> dict[str, bool]:
@@ -112,20 +103,17 @@ class Factors(Term):
     one number per rating, p_ut = sum a_uj q_j; by default, when the vectors would pass 2 GB.
     """
 
-    factors: int = 50
+    factors: Count = 50
     own: bool = True
     implicit: bool = False
     asymmetric: bool = False
     drift: bool = False
     daily: bool = False
-    compact: Literal[True, False, None] = None
+    compact: bool | None = None
     place: ClassVar[int] = 4
 
     def __post_init__(self) -> None:
-        checks.integer("factors", self.factors)
-        checks.flags(own=self.own, implicit=self.implicit, asymmetric=self.asymmetric)
-        checks.flags(drift=self.drift, daily=self.daily)
-        checks.choice("compact", self.compact, (True, False, None))
+        super().__post_init__()
         if sum(self.symbols.values()) < 2:
             raise ValueError("Factors needs one of own, implicit, asymmetric, drift and daily")
 
@@ -161,17 +149,15 @@ class GlobalNgbr(Term):
     `similarity=Similarity("pearson"), prior=0`.
     """
 
-    k: int | None = None
+    k: Count | None = None
     decay: bool = False
     sigmoid: bool = False
     similarity: Similarity = LIKENESS
-    prior: float | None = None
+    prior: NonNegative | None = None
     place: ClassVar[int] = 5
 
     def __post_init__(self) -> None:
-        checks.integer("k", self.k, optional=True)
-        checks.flags(decay=self.decay, sigmoid=self.sigmoid)
-        checks.number("prior", self.prior, optional=True)
+        super().__post_init__()
         check_similarity(self.similarity, "item")
 
     @property

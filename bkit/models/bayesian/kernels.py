@@ -6,7 +6,8 @@ where it was. That leaves the posterior as it is, and crosses narrow valleys in 
 
 import numpy as np
 
-from bkit.support.arrays import Floats, Ints, kernel
+from bkit.support.arrays import Floats, Ints
+from bkit.support.jit import kernel
 from bkit.support.simd import lanes, total, zero
 
 

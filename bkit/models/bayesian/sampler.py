@@ -11,8 +11,8 @@ from bkit.models.bayesian.gibbs import OMEGA, Effect, Noise, State, Vectors, pad
 from bkit.models.bayesian.posterior import BINS, Posterior, time_terms
 from bkit.ratings.calendar import Calendar
 from bkit.ratings.encoding import Data
-from bkit.support import checks
 from bkit.support.parallel import progress
+from bkit.support.settings import Count
 
 WARM_UP = 2  # plain sweeps under the starting precisions, before there is anything to measure
 ROOM = 1 << 28  # bytes for the draws, unless that leaves fewer than 32
@@ -32,17 +32,11 @@ class Bayesian(Model):
     no penalty to tune. `epochs` are sweeps, of which `draws` are kept, evenly spaced.
     """
 
-    factors: int | None = None
-    epochs: int = 150
-    draws: int | None = None
+    factors: Count | None = None
+    epochs: Count = 150
+    draws: Count | None = None
     flipped: bool = True
     personal_noise: bool = True
-
-    def __post_init__(self) -> None:
-        checks.integer("factors", self.factors, optional=True)
-        checks.integer("epochs", self.epochs)
-        checks.integer("draws", self.draws, optional=True)
-        checks.flags(flipped=self.flipped, personal_noise=self.personal_noise)
 
     def sizes(self, data: Data) -> tuple[int, list[int]]:
         """The number of factors, and the sweeps to keep."""

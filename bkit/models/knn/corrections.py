@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
@@ -12,8 +13,9 @@ from bkit.core.task import Task
 from bkit.models.similarity.matrix import PIECE, compact
 from bkit.models.similarity.measures import Similarity, Table, check_similarity
 from bkit.ratings.encoding import Data, Rows
-from bkit.support import checks, parallel
+from bkit.support import parallel
 from bkit.support.arrays import Floats, Ints, offsets
+from bkit.support.settings import NonNegative, Range
 
 STAR = 1.0846  # the deviation of Netflix's ratings: the report's alphas are per squared star
 
@@ -25,12 +27,8 @@ class SameDay(Model):
     n, m and V are the number, mean and variance of the user's other ratings of that day.
     """
 
-    alpha: float = 8
-    beta: float = 11
-
-    def __post_init__(self) -> None:
-        checks.number("alpha", self.alpha)
-        checks.number("beta", self.beta, 1e-6)
+    alpha: NonNegative = 8
+    beta: Annotated[float, Range(1e-06)] = 11
 
     @property
     def needs_dates(self) -> bool:
@@ -44,14 +42,13 @@ class SameDay(Model):
 class SimilarRecent(SameDay):
     """Like `SameDay`, with each of the user's ratings weighted by s_ij^2 exp(-theta days apart)."""
 
-    alpha: float = 5
-    beta: float = 1
-    theta: float = 0.2
+    alpha: NonNegative = 5
+    beta: Annotated[float, Range(1e-06)] = 1
+    theta: NonNegative = 0.2
     similarity: Similarity = Similarity()  # noqa: RUF009
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checks.number("theta", self.theta)
         check_similarity(self.similarity, "item")
 
     def learn(self, task: Task, parent: Chain) -> Learnt:

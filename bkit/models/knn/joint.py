@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,10 @@ from bkit.models.similarity.matrix import Sparse, compact
 from bkit.models.similarity.measures import Similarity
 from bkit.ratings.encoding import Data
 from bkit.ratings.sparse import Lists
-from bkit.support import checks, parallel
-from bkit.support.arrays import Floats, Ints, kernel, rms, single, unit_length
+from bkit.support import parallel
+from bkit.support.arrays import Floats, Ints, rms, single, unit_length
+from bkit.support.jit import kernel
+from bkit.support.settings import NonNegative, Positive, Range
 
 # The shrinkage, which is cut to half the number of raters, and the ridge for each kind of weights.
 DEFAULTS = {"residuals": (500.0, 0), "binary": (0, 0.3), "factors": (0, 1), "slow": (50, 0)}
@@ -41,26 +43,22 @@ class JointKNN(Local):
     Otherwise a `source` lends its residuals to the similarities and to A (section 2.1).
     """
 
+    k: Annotated[int, Range(1, MOST_NEIGHBOURS)] = 30
     similarity: Similarity = Similarity("support")  # noqa: RUF009
-    weights: str = "residuals"
+    weights: Annotated[str, DEFAULTS] = "residuals"
     source: Model | None = None
-    shrinkage: float | None = None
-    ridge: float | None = None
+    shrinkage: Positive | None = None
+    ridge: NonNegative | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checks.integer("k", self.k)
-        checks.number("k", self.k, 1, MOST_NEIGHBOURS)
-        checks.choice("weights", self.weights, DEFAULTS)
-        checks.number("shrinkage", self.shrinkage, 1e-3, optional=True)
-        checks.number("ridge", self.ridge, optional=True)
-        if (self.source or self.weights == "factors") and not isinstance(self.source, Model):
+        if self.weights == "factors" and self.source is None:
             raise TypeError(f"source must be a bkit model, not {self.source!r}")
         if self.source and self.by == "user":
             raise ValueError('a source works with by="item" only')
 
     def build(self, data: Data, residuals: Floats, task: Task | None) -> Neighbourhood:
-        source = task.train(self.source, keep=True) if task and self.source else None
+        source = self.source.train(task, keep=True) if task and self.source else None
         vectors, compared = None, residuals
         if source and self.weights == "factors":
             vectors = unit_length(single(source.last_with("item_vectors")))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import Annotated, NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,8 +16,9 @@ from bkit.models.similarity.measures import Similarity, Table, check_similarity
 from bkit.models.similarity.top_k import choose
 from bkit.ratings.encoding import Data, Rows
 from bkit.ratings.sparse import Lists
-from bkit.support import checks, parallel
+from bkit.support import parallel
 from bkit.support.arrays import Floats, Ints, offsets
+from bkit.support.settings import Count, NonNegative, Range
 
 Work = Callable[[Ints, Ints, Ints, Floats], None]
 MOST_HELD = 1 << 26  # similarities, when they are not all stored
@@ -39,14 +40,13 @@ class Local(Model):
     above `threshold` count, and `k=None` takes them all. A subclass says where w comes from.
     """
 
-    k: int | None = 30
+    k: Count | None = 30
     similarity: Similarity = Similarity("cosine", power=2)  # noqa: RUF009
     by: str = "item"
-    threshold: float = 0.0
+    threshold: Annotated[float, Range(0, 1e30)] = 0.0
 
     def __post_init__(self) -> None:
-        checks.integer("k", self.k, optional=True)
-        checks.number("threshold", self.threshold, 0, 1e30)
+        super().__post_init__()
         check_similarity(self.similarity, self.by)
 
     def learn(self, task: Task, parent: Chain) -> Learnt:
@@ -68,11 +68,7 @@ class KNN(Local):
     Damping pulls a prediction with weak neighbours towards the base; the lecture has none.
     """
 
-    damping: float = 0.3
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        checks.number("damping", self.damping)
+    damping: NonNegative = 0.3
 
     def build(self, data: Data, residuals: Floats, task: Task | None) -> Neighbourhood:
         rule = Neighbourhood.of(self, data, residuals, residuals, Average(0.0), task)

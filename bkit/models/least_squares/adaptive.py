@@ -13,8 +13,9 @@ from bkit.models.least_squares.als import Factorisation, Solver, factorisation
 from bkit.models.similarity.measures import Similarity, Table
 from bkit.ratings.encoding import Data, Rows
 from bkit.ratings.sparse import Lists
-from bkit.support import checks, parallel
+from bkit.support import parallel
 from bkit.support.arrays import Floats, offsets
+from bkit.support.settings import Fraction, NonNegative, Positive
 
 MSE_SIM = Similarity("mse", power=6)
 SWEEPS = 2  # from the old vector; more change the RMSE by about .0001
@@ -31,16 +32,9 @@ class Adaptive(Model):
     """
 
     similarity: Similarity = MSE_SIM
-    focus: float = 0.8
-    days: float = 600
-    lasso: float = 0
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.similarity, Similarity):
-            raise TypeError(f"similarity must be a bkit.Similarity, not {self.similarity!r}")
-        checks.number("focus", self.focus, 0, 1)
-        checks.number("days", self.days, 1e-3)
-        checks.number("lasso", self.lasso)
+    focus: Fraction = 0.8
+    days: Positive = 600
+    lasso: NonNegative = 0
 
     def learn(self, task: Task, parent: Chain) -> Learnt:
         old, data = factorisation(parent, self), task.data

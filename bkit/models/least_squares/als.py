@@ -14,8 +14,9 @@ from bkit.models.least_squares.equations import NONE, Equations
 from bkit.models.least_squares.product import Product, with_bias
 from bkit.ratings.encoding import Data
 from bkit.ratings.sparse import Lists
-from bkit.support import checks, parallel
+from bkit.support import parallel
 from bkit.support.arrays import Floats
+from bkit.support.settings import Count, NonNegative, Positive
 
 BIAS_PENALTY = 3.0
 
@@ -73,17 +74,11 @@ class SimuFctr(Model):
     be wasted, as the other side is about to move.
     """
 
-    factors: int = 40
-    epochs: int = 12
-    penalty: float = 6.0
-    growth: float = 0.035
+    factors: Count = 40
+    epochs: Count = 12
+    penalty: Positive = 6.0
+    growth: NonNegative = 0.035
     floor: ClassVar[float] = -np.inf
-
-    def __post_init__(self) -> None:
-        checks.integer("factors", self.factors)
-        checks.integer("epochs", self.epochs)
-        checks.number("penalty", self.penalty, 1e-3)
-        checks.number("growth", self.growth)
 
     @property
     def solver(self) -> Solver:
@@ -108,8 +103,8 @@ class SimuFctr(Model):
 class NNMF(SimuFctr):
     """SimuFctr with no factor below 0. The two biases are free, so rare films fall back on them."""
 
-    penalty: float = 3.0
-    growth: float = 0.025
+    penalty: Positive = 3.0
+    growth: NonNegative = 0.025
     floor: ClassVar[float] = 0.0
 
 
@@ -117,13 +112,9 @@ class NNMF(SimuFctr):
 class LassoNNMF(NNMF):
     """NNMF with the penalty 2 lasso sum_k p_uk, which sets most factors to exactly 0."""
 
-    penalty: float = 2.0
-    growth: float = 0.02
-    lasso: float = 0.3
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        checks.number("lasso", self.lasso)
+    penalty: Positive = 2.0
+    growth: NonNegative = 0.02
+    lasso: NonNegative = 0.3
 
     @property
     def solver(self) -> Solver:
@@ -138,14 +129,10 @@ class IncFctr(SimuFctr):
     later factors speak only where the ratings are many.
     """
 
-    epochs: int = 5
-    penalty: float = 5.0
-    growth: float = 0.015
-    shrinkage: float = 2.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        checks.number("shrinkage", self.shrinkage)
+    epochs: Count = 5
+    penalty: Positive = 5.0
+    growth: NonNegative = 0.015
+    shrinkage: NonNegative = 2.0
 
     def learn(self, task: Task, parent: Chain) -> Learnt:
         data, left, q = task.data, parent.residuals.copy(), with_bias(0, _noise(task, self.factors))

@@ -16,7 +16,8 @@ import numpy as np
 
 from bkit.ratings.sparse import Lists
 from bkit.support import parallel
-from bkit.support.arrays import Floats, Ints, kernel, single
+from bkit.support.arrays import Floats, Ints, single
+from bkit.support.jit import kernel
 
 NONE = np.empty(0, np.float32)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 
@@ -15,8 +15,9 @@ from bkit.models.least_squares.equations import Equations
 from bkit.models.least_squares.product import Product
 from bkit.ratings.encoding import Data, Rows
 from bkit.ratings.sparse import Lists
-from bkit.support import checks, parallel
+from bkit.support import parallel
 from bkit.support.arrays import Floats
+from bkit.support.settings import Count, Positive, Range
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,15 +31,10 @@ class GaussFctr(Model):
     not learnt: Q has already fitted these ratings, so their errors understate it.
     """
 
-    epochs: int = 3
-    item_epochs: int = 0
-    noise: float = 1.0
+    epochs: Count = 3
+    item_epochs: Annotated[int, Range(0)] = 0
+    noise: Positive = 1.0
     sample: ClassVar[int] = 1000  # the prior is learnt from this many users or films
-
-    def __post_init__(self) -> None:
-        checks.integer("epochs", self.epochs)
-        checks.integer("item_epochs", self.item_epochs, 0)
-        checks.number("noise", self.noise, 1e-3)
 
     def learn(self, task: Task, parent: Chain) -> Learnt:
         old, data = factorisation(parent, self), task.data

@@ -10,7 +10,8 @@ import polars as pl
 from bkit.core.stages import Learnt, Share
 from bkit.ratings.encoding import Data, Rows
 from bkit.support import parallel
-from bkit.support.arrays import Floats, Ints, cosines, kernel, single
+from bkit.support.arrays import Floats, Ints, cosines, single
+from bkit.support.jit import kernel
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
@@ -13,8 +14,9 @@ from bkit.models.least_squares.als import Factorisation, Solver, factor_memory
 from bkit.models.least_squares.product import Product, with_bias
 from bkit.ratings.encoding import Data, Rows
 from bkit.ratings.sparse import Lists
-from bkit.support import checks, parallel
+from bkit.support import parallel
 from bkit.support.arrays import Floats, single, unit_length
+from bkit.support.settings import Count, Positive
 
 PENALTIES = {
     "PCA": 10.0, "STRESS": 10.0, "BIN-SVD": 1.5, "BIN-SVD3": 1.5,
@@ -34,14 +36,9 @@ class Regression(Model):
     -USER sums each user's films into a user vector, and runs one regression per film on those.
     """
 
-    vectors: str = "PCA"
-    factors: int = 40
-    penalty: float | None = None
-
-    def __post_init__(self) -> None:
-        checks.choice("vectors", self.vectors, list(PENALTIES))
-        checks.integer("factors", self.factors)
-        checks.number("penalty", self.penalty, 1e-3, optional=True)
+    vectors: Annotated[str, PENALTIES] = "PCA"
+    factors: Count = 40
+    penalty: Positive | None = None
 
     def learn(self, task: Task, parent: Chain) -> Learnt:
         data, res = task.data, parent.residuals
@@ -77,10 +74,7 @@ class BinarySVD(Model):
     The factors never see a rating's value: only one slope and one intercept do.
     """
 
-    factors: int = 40
-
-    def __post_init__(self) -> None:
-        checks.integer("factors", self.factors)
+    factors: Count = 40
 
     def learn(self, task: Task, parent: Chain) -> Learnt:
         data = task.data

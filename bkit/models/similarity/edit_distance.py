@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from bkit.support.arrays import Floats, Ints, kernel
+from bkit.support.arrays import Floats, Ints
+from bkit.support.jit import kernel
 
 LONGEST = 63  # bytes of a title that count, so that a column of the edit table fits in one word
 

@@ -14,7 +14,8 @@ from numba.extending import intrinsic
 
 from bkit.ratings.encoding import Data
 from bkit.ratings.sparse import Lists
-from bkit.support.arrays import Floats, Ints, kernel, offsets
+from bkit.support.arrays import Floats, Ints, offsets
+from bkit.support.jit import kernel
 from bkit.support.parallel import pieces
 
 PIECE = 1e7  # nanoseconds of work, roughly

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from bkit.models.similarity.top_k import choose
 from bkit.ratings.encoding import Data
 from bkit.ratings.sparse import Lists
 from bkit.support import checks, parallel
-from bkit.support.arrays import Floats, Ints, group, kernel, offsets
+from bkit.support.arrays import Floats, Ints, group, offsets
+from bkit.support.jit import kernel
+from bkit.support.settings import NonNegative, Range, Settings
 
 SHRINKAGE = {"pearson": 100, "corr": 100, "cosine": 30, "mse": 40, "support": 10,
              "naive support": 10, "edit": 0}  # fmt: skip
@@ -22,8 +24,8 @@ PEARSON, CORR, COSINE, MSE, SUPPORT, NAIVE_SUPPORT, EDIT = range(len(SHRINKAGE))
 LARGEST = 1e25  # leaves float32 room to add similarities up
 
 
-@dataclass(frozen=True)
-class Similarity:
+@dataclass(frozen=True, repr=False)
+class Similarity(Settings):
     """s_ij, from the values x and y that their n common raters gave to i and j.
 
         pearson        rho = c sum(x y) / sqrt(sum(x^2) sum(y^2)), each item centred on its mean
@@ -37,14 +39,9 @@ class Similarity:
     where c = n / (n + shrinkage). The result is raised to `power`, keeping its sign.
     """
 
-    kind: str = "pearson"
-    shrinkage: float | None = None
-    power: float = 1
-
-    def __post_init__(self) -> None:
-        checks.choice("kind", self.kind, SHRINKAGE)
-        checks.number("shrinkage", self.shrinkage, optional=True)
-        checks.number("power", self.power, 0.01, 100)
+    kind: Annotated[str, SHRINKAGE] = "pearson"
+    shrinkage: NonNegative | None = None
+    power: Annotated[float, Range(0.01, 100)] = 1
 
     def of(self, data: Data, values: Floats, by: str = "item") -> Table:
         """Prepare to compare items or users on `values`, one for each rating."""
@@ -70,8 +67,6 @@ class Similarity:
 
 
 def check_similarity(similarity: Similarity, by: str) -> None:
-    if not isinstance(similarity, Similarity):
-        raise TypeError(f"similarity must be a bkit.Similarity, not {similarity!r}")
     checks.choice("by", by, ("item",) if similarity.kind == "edit" else ("item", "user"))
 
 

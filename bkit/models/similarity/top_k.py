@@ -3,7 +3,8 @@
 import numpy as np
 
 from bkit.ratings.sparse import Lists
-from bkit.support.arrays import Floats, Ints, kernel
+from bkit.support.arrays import Floats, Ints
+from bkit.support.jit import kernel
 
 
 def choose(

@@ -4,6 +4,7 @@ from bkit.catalogue.solution import solution, solution_table
 from bkit.core.fit import Fit, load_fit
 from bkit.core.model import Model
 from bkit.core.ranking import dcg, ndcg
+from bkit.core.stages import Learnt
 from bkit.ensembles.blend import blend
 from bkit.ensembles.given import given
 from bkit.ensembles.imputed import Imputed

@@ -10,7 +10,8 @@ import pytest
 from saved_answers import GUEST, GUEST_RATINGS, USER, answers
 
 import bkit
-from bkit.core.fit import VERSION
+from bkit.core import migrations
+from bkit.core.migrations import VERSION, add, drop, edit, rename
 from bkit.core.outside import as_model
 from bkit.support import packing
 
@@ -92,6 +93,41 @@ def test_a_file_can_ask_only_for_bkits_own_classes(path):
     path.write_bytes(body + hashlib.sha256(body).digest())
     with pytest.raises(ValueError, match="there is no Path"):
         bkit.load_fit(path)
+
+
+def rewrite(path, change, version=VERSION):
+    """Edit the nodes of a file, and give it a checksum that matches."""
+    raw = path.read_bytes().replace(b"fit %d" % VERSION, b"fit %d" % version, 1)
+    start = int.from_bytes(raw[-40:-32], "little")
+    nodes = json.loads(raw[start:-40])
+    change({node.get("class"): node for node in nodes})
+    body = raw[:start] + json.dumps(nodes).encode() + raw[-40:-32]
+    path.write_bytes(body + hashlib.sha256(body).digest())
+
+
+def test_a_missing_field_never_takes_its_default(path):
+    rewrite(path, lambda nodes: nodes["Chain"]["fields"].pop("stages"))
+    with pytest.raises(ValueError, match="there is no Chain of exactly data, mean, threads"):
+        bkit.load_fit(path)
+
+
+def test_steps_migrate_older_files_and_leave_the_current_alone(fit, path, split, monkeypatch):
+    def age(nodes):
+        chain = nodes["Chain"]["fields"]
+        chain |= {"rules": chain.pop("stages"), "mean": chain["mean"] / 2, "unused": 0}
+        nodes["Chain"]["class"] = "Pipeline"
+        del nodes["Fit"]["fields"]["guests"]
+
+    steps = [
+        rename("Pipeline", "Chain", rules="stages"),
+        drop("Chain", "unused"),
+        edit("Chain", lambda old: {"mean": 2 * old["mean"]}),
+        add("Fit", guests=()),
+    ]
+    monkeypatch.setitem(migrations.STEPS, VERSION, steps)
+    assert bkit.load_fit(path).mean == fit.mean
+    rewrite(path, age, VERSION - 1)
+    assert bkit.load_fit(path).rmse(split.hidden) == fit.rmse(split.hidden)
 
 
 def test_a_failed_save_leaves_the_old_file(fit, path, ratings, monkeypatch):

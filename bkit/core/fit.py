@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from bkit.core.migrations import VERSION, migrate
 from bkit.core.ranking import top_unrated
 from bkit.core.stages import Chain
 from bkit.ratings import columns
@@ -18,8 +19,6 @@ from bkit.ratings.ratings import Pairs, Ratings
 from bkit.support import checks, packing
 from bkit.support.arrays import Floats, Ints, rms
 from bkit.support.settings import Settings
-
-VERSION = 1  # raise it when a saved class changes its name, its fields or their meaning
 
 
 def on_scale(predictions: Floats, data: Data, clip: bool = True) -> Floats:
@@ -190,7 +189,7 @@ class Fit:
 
 def load_fit(path: str | os.PathLike[str]) -> Fit:
     """Open what `fit.save` wrote. A damaged file is refused, and no code in a file is ever run."""
-    fit = packing.read(Path(path).expanduser(), "fit", VERSION)
+    fit = packing.read(Path(path).expanduser(), "fit", VERSION, migrate=migrate)
     if not isinstance(fit, Fit):
         raise ValueError(f"{Path(path).name} is not a fit saved by bkit")
     return fit

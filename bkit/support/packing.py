@@ -11,9 +11,9 @@ import io
 import json
 import os
 import re
+import sys
 from dataclasses import fields, is_dataclass
-from functools import cache
-from importlib import import_module
+from functools import cache, partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,7 +22,6 @@ import polars as pl
 
 from bkit.support import checks
 from bkit.support.disk import atomic
-from bkit.support.paths import PACKAGE
 
 ALIGN = 64
 COLLECTIONS = {kind.__name__: kind for kind in (tuple, list, frozenset)}
@@ -40,8 +39,11 @@ def write(value: Any, path: Path, kind: str, version: int) -> None:
         os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
 
 
-def read(path: Path, kind: str, version: int, mapped: bool = False) -> Any:
-    """If `mapped`, arrays stay on disk, where processes share them; changes stay private."""
+def read(path: Path, kind: str, version: int, mapped: bool = False, migrate: Any = None) -> Any:
+    """If `mapped`, arrays stay on disk, where processes share them; changes stay private.
+
+    migrate(the file's version, class name, fields) gives today's name and fields for an object.
+    """
     with path.open("rb") as file:
         if not (first := re.fullmatch(rb"bkit (\w+) (\d+)\n", file.readline(ALIGN))):
             raise ValueError(f"{path.name} is not a {kind} saved by bkit, or is damaged")
@@ -61,7 +63,7 @@ def read(path: Path, kind: str, version: int, mapped: bool = False) -> Any:
     try:
         start = int.from_bytes(raw[-40:-32].tobytes(), "little")
         for node in json.loads(raw[start:-40].tobytes()):
-            made.append(_unpack(node, made, raw))
+            made.append(_unpack(node, made, raw, migrate and partial(migrate, int(first[2]))))
         return made[-1]
     except (LookupError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise ValueError(f"{path.name} holds something this bkit cannot make: {error}") from error
@@ -113,7 +115,7 @@ class _Packer:
         return {"class": kind.__name__, "fields": parts}
 
 
-def _unpack(node: dict[str, Any], made: list[Any], raw: Any) -> Any:
+def _unpack(node: dict[str, Any], made: list[Any], raw: Any, migrate: Any) -> Any:
     def get(item: Any) -> Any:
         return made[item[0]] if isinstance(item, list) else item
 
@@ -129,29 +131,27 @@ def _unpack(node: dict[str, Any], made: list[Any], raw: Any) -> Any:
         return COLLECTIONS[node["collection"]](map(get, node["items"]))
     if "dict" in node:
         return {get(key): get(item) for key, item in node["dict"]}
-    name, parts = node["class"], node["fields"]
-    fitting = [kind for kind in classes().get(name, ()) if parts.keys() <= set(_fields(kind))]
-    if not fitting:
-        raise ValueError(f"there is no {name} of {', '.join(parts)}")
-    kind = min(fitting, key=lambda kind: len(_fields(kind)))
-    return kind(**{field: get(item) for field, item in parts.items()})
+    name, parts = node["class"], {field: get(item) for field, item in node["fields"].items()}
+    if migrate:
+        name, parts = migrate(name, parts)
+    if name == "dict":
+        return parts
+    for kind in classes().get(name, ()):
+        if parts.keys() == set(_fields(kind)):  # so that a missing field never takes a default
+            return kind(**parts)
+    raise ValueError(f"there is no {name} of exactly {', '.join(parts)}")
 
 
 @cache
 def classes() -> dict[str, list[type]]:
-    """The dataclasses and NamedTuples of bkit, by name: all that a file can ask for."""
+    """The dataclasses and NamedTuples that `import bkit` defines: all that a file can ask for."""
     found: dict[str, list[type]] = {}
-    for file in sorted(PACKAGE.rglob("[a-z]*.py")):
-        parts = file.relative_to(PACKAGE).with_suffix("").parts
-        if {"course", "cli", "readers", "shipped", "outside"}.isdisjoint(parts) and parts[
-            -1
-        ].isidentifier():
-            module = import_module(".".join(("bkit", *parts)))
+    for home, module in sorted(sys.modules.copy().items()):
+        if home.startswith("bkit.") and not home.startswith(("bkit.course", "bkit.readers")):
             for name, kind in vars(module).items():
-                own = isinstance(kind, type) and kind.__module__ == module.__name__
-                own = own and kind.__name__ == name  # not an alias
+                own = isinstance(kind, type) and (kind.__module__, kind.__name__) == (home, name)
                 if own and (is_dataclass(kind) or hasattr(kind, "_fields")):
-                    found.setdefault(kind.__name__, []).append(kind)
+                    found.setdefault(name, []).append(kind)
     return found
 
 

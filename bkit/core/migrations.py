@@ -1,0 +1,54 @@
+"""How a fit that an older bkit saved becomes one of today's.
+
+A file holds each object as the name of its class and its fields. When a saved class changes its
+name, its fields or their meaning, add a step under the current version, or under a new one if that
+has been released. A missing field is refused: say here what value the old code behaved as.
+
+    rename("Lists", "Sparse")                       the class; "dict" dissolves it into its parent
+    rename("Machine", h="hidden")                   a field
+    add("ItemBias", scaled=False)                   a new field
+    drop("Product", "size")
+    edit("Product", lambda old: {"p": old["p"].T})  sets fields; old's values are already migrated
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+Fields = dict[str, Any]
+Step = tuple[str, Callable[[Fields], tuple[str, Fields]]]  # a class, and what becomes of one
+
+
+def rename(kind: str, to: str = "", /, **names: str) -> Step:
+    return kind, lambda old: (to or kind, {names.get(name, name): old[name] for name in old})
+
+
+def edit(kind: str, changes: Callable[[Fields], Fields]) -> Step:
+    return kind, lambda old: (kind, old | changes(old))
+
+
+def add(kind: str, /, **values: Any) -> Step:
+    return edit(kind, lambda old: values)
+
+
+def drop(kind: str, *names: str) -> Step:
+    return kind, lambda old: (kind, {name: old[name] for name in old if name not in names})
+
+
+# The steps that lead to each version from the one before, in order.
+STEPS: dict[int, list[Step]] = {
+    2: [
+        # Ratings and similarities
+        # Additive models
+        # Other families
+    ],
+}
+VERSION = max(STEPS)
+
+
+def migrate(version: int, kind: str, fields: Fields) -> tuple[str, Fields]:
+    """Today's class and fields for one object in a file of `version`."""
+    for later in range(version + 1, VERSION + 1):
+        for subject, change in STEPS[later]:
+            if subject == kind:
+                kind, fields = change(fields)
+    return kind, fields

@@ -12,7 +12,7 @@ from bkit.core.model import Model
 from bkit.core.stages import Chain, Learnt, Share
 from bkit.core.task import Task
 from bkit.ratings.encoding import Data, Rows
-from bkit.support.arrays import Floats, Ints
+from bkit.support.arrays import Floats, Ints, single
 from bkit.support.settings import NonNegative, Range
 
 
@@ -46,8 +46,11 @@ class GlobalEffects(Model):
 
     for each user or film, with x centred on its n ratings and v the mean of x^2 over all ratings.
     For a typical spread of x that is the paper's slope times n / (n + alpha); it also holds back
-    a slope measured over a few days. Two effects are "double centring" and six are "all but the
-    last four". `shrinkage` multiplies every alpha. Undated ratings get no time effects.
+    a slope measured over a few days. For root days and root supports v is at least 1, since new
+    ratings can lie far outside a narrower range.
+
+    Two effects are "double centring" and six are "all but the last four". `shrinkage` multiplies
+    every alpha. Undated ratings get no time effects.
     """
 
     effects: Annotated[int, Range(0, 10)] = 10
@@ -78,6 +81,8 @@ class Effects(Learnt):
         ridges = list(self.ridges)
         for k, effect in enumerate(EFFECTS[: self.model.effects]):
             owner, x = getattr(data, effect.owner), self._variable(effect, data)
+            if effect.variable == "average" and not self.thetas:  # a new user is in no film's
+                x = _without_own(x, data, effect.about, parent.mean)
             if effect.owner == "i" and self.thetas:
                 centre, theta = self.centres[k], self.thetas[k]
                 x -= centre[owner]
@@ -88,7 +93,8 @@ class Effects(Learnt):
                 spread = data.total(effect.owner, x * x)
                 if not self.thetas:
                     alpha = self.model.shrinkage * _alpha(effect, len(data))
-                    ridges.append(float(alpha * spread.sum() / len(data)))
+                    least = effect.variable in ("time", "support")
+                    ridges.append(float(alpha * max(spread.sum() / len(data), least)))
                 bottom = (spread + ridges[k]) * (spread > 1e-6 * n)  # x may not vary at all
                 theta = _ratio(data.total(effect.owner, left * x), bottom)
             left -= theta[owner] * x
@@ -142,8 +148,16 @@ def _facts(data: Data, side: str, mean: float) -> dict[str, Floats]:
     owner, n = getattr(data, side), _support(data, side)
     first = np.full(len(n), 2**30, np.int32)
     np.minimum.at(first, owner, data.t)
-    # Shrunk, since a rare film's plain average is mostly the rating itself.
-    alpha = EFFECTS[side == "u"].alpha
+    alpha = EFFECTS[side == "u"].alpha  # a rare film's plain average is mostly noise
     average = _ratio(data.total(side, data.r - np.float32(mean)), n + alpha)
     support = np.sqrt(n, dtype=np.float32)
     return {f"time {side}": first, f"average {side}": average, f"support {side}": support}
+
+
+def _without_own(average: Floats, data: Data, side: str, mean: float) -> Floats:
+    """Each rating's user or film average, as it would be without that rating.
+
+    Otherwise the regression finds the rating in its own regressor, and trusts it on new ones.
+    """
+    weight = single(_support(data, side) + EFFECTS[side == "u"].alpha)[getattr(data, side)]
+    return average + (average - data.r + np.float32(mean)) / (weight - 1)

@@ -105,3 +105,13 @@ def test_similar_films_leave_out_the_film_itself(bundled):
 def test_a_bad_new_user_is_reported(fit, user, items, stars, message):
     with pytest.raises(ValueError, match=message):
         fit.with_user(user, pl.DataFrame({"item": items, "rating": stars}))
+
+
+def test_a_new_user_may_give_stars_that_nobody_else_gave(frame):
+    fit = bkit.GlobalEffects().fit(bkit.load(frame.filter(pl.col("rating").is_between(2, 4))))
+    pair = {"user": [1], "item": [21]}
+    low, high = (fit.with_user(1, {"item": [7], "rating": [r]}).predict(pair) for r in (1, 5))
+    assert low < fit.predict(pair) < high
+    for stars in (0, 6):
+        with pytest.raises(ValueError, match="off the scale"):
+            fit.with_user(1, {"item": [7], "rating": [stars]})

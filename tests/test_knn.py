@@ -147,7 +147,7 @@ def test_weights_from_another_models_residuals(small):
 
 def test_weights_from_item_vectors(small, monkeypatch):
     q = np.random.default_rng(0).normal(size=(17, 3))
-    monkeypatch.setattr(bkit.global_effects.Effects, "item_vectors", q, raising=False)
+    monkeypatch.setattr(bkit.models.global_effects.Effects, "item_vectors", q, raising=False)
     model = JointKNN(4, PEARSON, weights="factors", source=GlobalEffects(1), ridge=0.5)
     ours, res = added(BASE.then(model), small)
     q = q / np.linalg.norm(q, axis=1, keepdims=True)
@@ -188,7 +188,7 @@ def test_corrections_follow_the_report(small, either_way, model):
 def test_corrections_need_dates_but_no_residuals(frame, ratings, model, monkeypatch):
     with pytest.raises(ValueError, match="needs dates"):
         model.fit(bkit.load(frame.drop("date")))
-    monkeypatch.delattr(bkit.learnt.Chain, "residuals")
+    monkeypatch.delattr(bkit.core.stages.Chain, "residuals")
     assert model.fit(ratings).predict(ratings).std() > 0
 
 

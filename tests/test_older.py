@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+import shapes
 from conftest import made_up
 from hypothesis import given
 from hypothesis import strategies as st
@@ -63,6 +64,7 @@ def test_alternating_ends_where_neither_side_can_improve(task, family):
         (found.p, found.q, e, data.user_support),
         (found.q, found.p, e.T, data.item_support),
     ):
+        x, errors, n = x[:-1], errors[:-1], n[:-1]  # the stranger is not fitted
         np.testing.assert_allclose(errors.sum(axis=1), als.BIAS_PENALTY * x[:, 0], atol=0.01)
         penalty = (model.penalty + model.growth * n)[:, None] * x[:, 1:] + model.solver.lasso
         downhill, free = errors @ other[:, 1:] - penalty, x[:, 1:] > model.floor
@@ -200,10 +202,34 @@ def test_nsvd2_sums_its_own_film_vectors(task):
     np.testing.assert_allclose(found.p[:, 1:], expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("model", [bkit.NSVD2(rate=50), bkit.GaussianRBM(rate=1e7, penalty=0)])
-def test_divergence_names_the_rate(ratings, model):
-    with pytest.raises(FloatingPointError, match="lower rate"):
-        model.fit(ratings)
+@pytest.mark.parametrize(
+    "model",
+    [
+        bkit.NSVD2(rate=50),
+        bkit.Sigmoid1(rate=1, penalty=900),
+        bkit.GaussianRBM(rate=1e7, penalty=0),
+    ],
+)
+@pytest.mark.parametrize("shape", [shapes.survey, shapes.counts])
+def test_the_rate_advised_after_divergence_works(shape, model):
+    with pytest.raises(FloatingPointError, match="use rate=") as error:
+        model.fit(shape())
+    advised = model.using(rate=float(str(error.value).rpartition("=")[2]))
+    assert advised.fit(shape()).rmse(shape()) < shape().r.std()
+
+
+def test_a_stray_rating_does_not_stretch_the_scores():
+    data = Task.of(shapes.one_typo()).data
+    stars = (data.r * data.unit).clip(max=5)
+    np.testing.assert_array_equal(score(data), np.round(1 + (stars - 0.5) / 4.5 * 4))
+
+
+@pytest.mark.parametrize("model", [bkit.NNMF(), bkit.LassoNNMF()])
+def test_without_negative_factors_a_stranger_is_still_average(model, ratings):
+    fit = model.fit(ratings)
+    for side in ("user", "item"):
+        unknown = fit.predict(ratings.pairs.with_columns(**{side: pl.lit(-1)}), clip=False)
+        assert unknown.mean() == pytest.approx(fit.mean, abs=0.03)
 
 
 def test_five_stars_are_their_own_scores(task):

@@ -142,7 +142,7 @@ class Fit:
         frame = ratings.frame if isinstance(ratings, Ratings) else ratings
         frame = columns.as_frame(frame, "item", "rating")
         new = Ratings.of(frame.with_columns(user=users.gather([0] * len(frame))))
-        outside = pl.Series((new.r < data.low) | (new.r > data.high))
+        outside = pl.Series(data.off_scale(new.r))
         columns.refuse(outside, frame["rating"], f"is off the scale {data.low:g} to {data.high:g}")
         last_day = np.full(len(new), data.next_day[-1] - 1, np.int32)
         t = new.t if data.dated and new.t is not None else last_day

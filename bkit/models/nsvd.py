@@ -41,12 +41,14 @@ class NSVD2(Model):
         q[data.item_support == 0] = 0
         x = q if self.tied else q.copy()
         w = np.array(FIRST_WEIGHTS if self.sigmoid else [1] * (1 + LEVELS), np.float32)
-        rate = default_rate(self.usual_rate, data) if self.rate is None else self.rate
+        # A step's decay, rate * penalty, must stay well below 1.
+        safe = min(default_rate(self.usual_rate, data), 0.25 / max(self.penalty, 1))
+        rate = safe if self.rate is None else self.rate
         for epoch in parallel.progress(range(self.epochs), type(self).__name__):
             step, penalty = np.float32(rate * (1 - epoch / self.epochs)), np.float32(self.penalty)
             for users in rated.shuffled(rng, f):
                 _epoch(users, *rated, bu, bi, q, x, c, w, self.sigmoid, step, penalty)
-            check_finite(rate, q, x, bu, bi)
+            check_finite(rate, safe, q, x, bu, bi)
         s = c + rated.sums(w, x, task.cores)
         size = len(bu) - 1 + q[1:].size * (2 - self.tied) + len(q) - 1 + self.sigmoid * (f + len(w))
         return Product(with_bias(bu, np.tanh(s) if self.sigmoid else s), with_bias(bi, q), size)

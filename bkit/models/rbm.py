@@ -71,12 +71,13 @@ class RBM(Model):
         # A film meets its penalty once per rating, so it is shared out among them.
         shrink = single(self.penalty / np.maximum(data.item_support, 1))
         machine = *rated, prior, values, gain, w, b, c, d, h, shrink, rng
-        rate = default_rate(self.usual_rate, data) if self.rate is None else self.rate
+        safe = default_rate(self.usual_rate, data)
+        rate = safe if self.rate is None else self.rate
         for epoch in parallel.progress(range(self.epochs), type(self).__name__):
             fall = 1 - epoch / self.epochs if self.decay is None else self.decay**epoch
             for users in rated.shuffled(rng, f * self.levels * self.steps):
                 _visit(users, *machine, self.steps, np.float32(rate * fall))
-            check_finite(rate, b, c, w[:, 0, 0])
+            check_finite(rate, safe, b, c, w[:, 0, 0])
         for users in rated.shuffled(rng, f * self.levels):
             _visit(users, *machine, 0, np.float32(0))
         h *= gain[:, None]

@@ -12,11 +12,18 @@ from bkit.support import parallel
 from bkit.support.arrays import Floats, Ints, group
 
 LEVELS = 5
+FARTHEST = 8  # deviations: a step towards a value beyond this could throw the factors off
 
 
 def score(data: Data) -> Ints:
-    """1 to 5: the nearest of five evenly spaced points, so that five stars stay as they are."""
-    share = (data.r * data.unit - data.low) / ((data.high - data.low) or 1)
+    """1 to 5: the nearest of five evenly spaced points, so that five stars stay as they are.
+
+    A stray rating, far beyond the middle 98%, takes the end point and does not stretch the rest.
+    """
+    low, high = np.quantile(data.r[:: 1 + len(data) // 20_000], (0.01, 0.99))
+    usual = np.abs(data.r - (low + high) / 2) <= 2.5 * ((high - low) or np.inf)
+    low, high = data.r.min(where=usual, initial=np.inf), data.r.max(where=usual, initial=-np.inf)
+    share = (data.r.clip(low, high) - low) / ((high - low) or 1)
     return (1.501 + (LEVELS - 1) * share).astype(np.int8)
 
 
@@ -32,6 +39,7 @@ class Scored(NamedTuple):
     def of(data: Data, y: Floats, rng: np.random.Generator) -> Scored:
         u = np.concatenate((data.u, data.pairs.u))
         start, order = group(u, data.n_users, rng.permutation(np.arange(len(u), dtype=np.int32)))
+        y = y.clip(-FARTHEST, FARTHEST)
         y, scores = (np.pad(values, (0, len(data.pairs))) for values in (y, score(data)))
         i = np.concatenate((data.i, data.pairs.i))
         return Scored(start, i[order], y[order].astype(np.float32, copy=False), scores[order])
@@ -54,6 +62,6 @@ def default_rate(rate: float, data: Data) -> float:
     return rate * max(len(data) / 100_000, 1) ** -0.25
 
 
-def check_finite(rate: float, *arrays: Floats) -> None:
+def check_finite(rate: float, safe: float, *arrays: Floats) -> None:
     if not all(np.abs(array).max(initial=0) < 1e3 for array in arrays):
-        raise FloatingPointError(f"training diverged: lower rate, which is {rate:g}")
+        raise FloatingPointError(f"training diverged at rate={rate:g}: use rate={safe:.2g}")

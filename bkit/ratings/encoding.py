@@ -172,6 +172,12 @@ class Data(Rows):
             )
         return sums
 
+    def off_scale(self, r: Floats) -> Mask:
+        """Which of a new user's ratings cannot be meant. Nobody need have used a scale's ends."""
+        low = min(self.low, 0.5) if self.low >= 0 else 5 * np.floor(self.low / 5)
+        high = 1 if self.high <= 1 else 5 * np.ceil(self.high / 5)
+        return (r < low) | (r > high)
+
     @property
     def items(self) -> pl.Series:
         return self.films["item"]

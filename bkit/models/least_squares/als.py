@@ -93,6 +93,10 @@ class SimuFctr(Model):
             solver.improve(p, users, q, task.cores, 1)
             solver.improve(q, items, p, task.cores, 1)
         solver.improve(p, users, q, task.cores, 1)
+        if self.floor == 0:  # 0 is then the lowest vector, so the unrated get the average one
+            for x, support in ((p, data.user_support), (q, data.item_support)):
+                # The rare are shrunk towards 0, so count for less.
+                x[support == 0] = np.average(x, axis=0, weights=np.sqrt(support))
         return Factorisation(p, q, p[1:].size + q[1:].size, solver)
 
     def memory(self, data: Data) -> int:

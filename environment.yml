@@ -23,6 +23,7 @@ dependencies:
   - scipy >=1.13
   - threadpoolctl >=3.5
   - tqdm >=4.66
+  - webencodings >=0.5.1
   # For a cluster
   - distributed
   # For `pip install --no-deps --no-build-isolation -e .`, which adds the bkit command

@@ -41,7 +41,7 @@ from bkit.models.rbm import RBM, GaussianRBM
 from bkit.models.similarity.measures import Similarity
 from bkit.ratings.ratings import Ratings, Split
 from bkit.ratings.simulation import simulate
+from bkit.readers.load import load
 from bkit.readers.netflix import write_submission
-from bkit.readers.sources import load
 
 __all__ = [name for name, value in sorted(globals().items()) if callable(value)]

@@ -11,12 +11,11 @@ from typing import Any
 import polars as pl
 
 import bkit
-from bkit.course import output, ratings
+from bkit.course import flags, output, ratings
 from bkit.experiments import jobs
 from bkit.support import checks, disk, paths
 
 ENTRY = re.compile(r"[0-9a-f]{64}\.(zip|lock|bkit)|\.[0-9a-f]{32}\.part")  # a digest, or a draft
-SOURCE = 'a file, folder or archive of ratings, or a name such as "ml-1m"'
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -29,6 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         for name in ("data", "jobs", "scheduler"):  # kernels get these through the environment
             if (value := getattr(options, name, None)) is not None:
                 os.environ[f"BKIT_{name.upper()}"] = str(value)
+        flags.export(options)
         _anchor_paths()
         return options.run(options) or 0
     except (ValueError, OSError, MemoryError, FloatingPointError) as error:
@@ -49,7 +49,7 @@ def _anchor_paths() -> None:
 def lab(options: argparse.Namespace) -> None:
     from bkit.course import notebooks  # nbformat takes seconds to import
 
-    ratings()  # refuse a bad source now, rather than in the first cell
+    print(ratings().reading)  # refuse a bad source now, rather than in the first cell
     folder = options.student or options.folder
     if folder is None and paths.IN_CHECKOUT:
         folder = paths.NOTEBOOKS
@@ -76,6 +76,7 @@ def reproduce(options: argparse.Namespace) -> None:
         raise ValueError("--refresh works in a checkout, on the bundled ratings")
     if address := os.environ.get("BKIT_SCHEDULER"):
         jobs.connect(address).close()  # refuse once, rather than in every notebook
+    print(ratings().reading)
     failed = reproduce.reproduce(chosen, options.out, options.jobs)
     print(f"Open {options.out / 'index.html'}")
     if failed:
@@ -105,6 +106,7 @@ def show_cache(options: argparse.Namespace) -> None:
 def make_prize(options: argparse.Namespace) -> None:
     from bkit.course import contest
 
+    print(ratings().reading)
     contest.make(ratings(), options.folder, options.seed)
     print(f"Hand out {options.folder / 'students'} and nothing else.")
     print(f"Put each team's file in {options.folder / 'submissions'}.")
@@ -147,12 +149,12 @@ def _parser() -> argparse.ArgumentParser:
     where = p.add_mutually_exclusive_group()
     where.add_argument("folder", nargs="?", type=Path, metavar="DIR", help="work on copies here")
     where.add_argument("--student", type=Path, metavar="DIR", help="only copy, without solutions")
-    p.add_argument("--data", metavar="SOURCE", help=SOURCE)
+    flags.add(p)
     p.add_argument("--port", type=int, help="Jupyter's port")
 
     p = command(commands, "reproduce", reproduce, "write the figures, tables, pages and slides")
     p.add_argument("notebooks", nargs="*", metavar="NOTEBOOK", help="such as 04 07; default: all")
-    p.add_argument("--data", metavar="SOURCE", help=SOURCE)
+    flags.add(p)
     p.add_argument("--out", type=Path, default="results", metavar="DIR", help="default: results")
     p.add_argument("--jobs", type=int, metavar="N", help="fits at once; default: one per core")
     p.add_argument("--scheduler", metavar="ADDRESS", help="send the fits to this Dask cluster")
@@ -166,8 +168,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     p = command(steps, "make", make_prize, "write the students' files, and the answers apart")
     p.add_argument("folder", type=Path, metavar="DIR")
-    p.add_argument("--data", metavar="SOURCE", help=SOURCE)
-    p.add_argument("--seed", type=int, default=0, help="chooses the split; keep it secret")
+    flags.add(p)
+    p.add_argument("--seed", type=int, help="chooses the split; default: a random, secret one")
     p = command(steps, "score", score_prize, "show the leaderboard")
     p.add_argument("folder", type=Path, metavar="DIR")
     p.add_argument("--submissions", type=Path, metavar="DIR", help="default: DIR/submissions")

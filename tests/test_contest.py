@@ -1,6 +1,9 @@
+import gzip
+
 import numpy as np
 import polars as pl
 import pytest
+import xlsxwriter
 
 import bkit
 from bkit.course import contest, output
@@ -8,7 +11,7 @@ from bkit.course import contest, output
 
 @pytest.fixture
 def prize(ratings, tmp_path):
-    return contest.make(ratings, tmp_path / "prize")
+    return contest.make(ratings, tmp_path / "prize", seed=0)
 
 
 @pytest.fixture
@@ -30,7 +33,7 @@ def test_students_get_everything_but_the_answers(prize, answers, split, tmp_path
 
     hidden = pl.Series(split.part >= 2)
     scrambled = split.ratings.frame.with_columns(rating=pl.when(hidden).then(1).otherwise("rating"))
-    other = contest.make(bkit.load(scrambled), tmp_path / "other")
+    other = contest.make(bkit.load(scrambled), tmp_path / "other", seed=0)
     for file in students.iterdir():
         assert file.read_bytes() == (other.folder / "students" / file.name).read_bytes()
 
@@ -88,9 +91,56 @@ def test_each_bad_submission_gets_its_own_message(prize, answers):
         (folder / name).write_bytes(content)
     board = prize.leaderboard()
     assert board.drop_nulls("rank")["team"].to_list() == ["baseline", "good"]
-    messages = [*entries, "needs a header", "not UTF-8", "not a workbook", "larger than"]
+    messages = [*entries, "needs a header", "needs a header", "not a workbook", "larger than"]
     for message, problem in zip(messages, board["problem"].drop_nulls(), strict=True):
         assert pl.Series([problem]).str.contains(message).item(), problem
     figure = contest.plot(board)
     assert len(figure.axes[0].patches) == 2
     assert output.png(figure)
+
+
+def test_the_seed_is_secret_and_kept_with_the_answers(ratings, tmp_path):
+    first, second = (contest.make(ratings, tmp_path / name).folder for name in "ab")
+    again = contest.make(ratings, tmp_path / "c", int((first / "seed.txt").read_text())).folder
+    answers = [(folder / "answers.csv").read_bytes() for folder in (first, second, again)]
+    assert answers[0] == answers[2] != answers[1]
+
+
+def test_a_full_disk_leaves_no_half_contest(ratings, tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError("No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(contest, "write_csv", full)
+        contest.make(ratings, tmp_path / "p")
+    assert [path.name for path in (tmp_path / "p").rglob("*")] == ["submissions"]
+    assert len(contest.make(ratings, tmp_path / "p").leaderboard()) == 1
+
+
+def test_submissions_as_students_save_them(prize, answers):
+    entry = answers.select("user", "item", prediction=3.934)
+    folder, plain = prize.folder / "submissions", entry.write_csv()
+    (folder / "plain.csv").write_text(plain)
+    (folder / "commas.csv").write_text(plain.replace(",", ";").replace(".", ","))
+    (folder / "unicode.txt").write_text(plain.replace(",", "\t"), "utf-16")
+    (folder / "titled.csv").write_text("Équipe 1\n" + plain, "cp1252")
+    (folder / "decimals.csv").write_text(entry.cast(float).write_csv(float_precision=3))
+    np.savetxt(folder / "bare.txt", entry.to_numpy())
+    np.savetxt(folder / "spaced.txt", entry.to_numpy(), header="user item prediction")
+    np.savetxt(folder / "numpy.csv", entry.to_numpy(), delimiter=",", header="user,item,prediction")
+    teams = prize.leaderboard().filter(pl.col("team") != "baseline")
+    assert teams["problem"].to_list() == [None] * 8
+    assert teams["quiz"].n_unique() == 1
+
+
+def test_no_submission_stops_the_others(prize, answers):
+    folder = prize.folder / "submissions"
+    submit(prize, "good.csv", answers.with_columns(prediction=3))
+    with xlsxwriter.Workbook(folder / "stray.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "user")
+        sheet.write("XFD1048576", "x")
+    (folder / "packed.csv.gz").write_bytes(gzip.compress(bytes(10**7)))
+    problems = dict(prize.leaderboard()["team", "problem"].rows())
+    assert problems["good"] is None
+    assert "stray cell" in problems["stray"] and "larger than" in problems["packed.csv"]

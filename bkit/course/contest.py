@@ -1,6 +1,8 @@
 """A prize for a class, run on files: hand out ratings, score submissions, reveal Test."""
 
 import os
+import secrets
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,10 +18,9 @@ from bkit.ratings import columns
 from bkit.ratings.ratings import QUIZ, Ratings
 from bkit.readers import archives
 from bkit.readers.options import Options
-from bkit.readers.tables import cells, grids, headers
+from bkit.readers.tables import grids, headers
 from bkit.support import checks
 from bkit.support.arrays import Floats, digest, rms
-from bkit.support.disk import atomic
 from bkit.support.lazy import lazy
 
 Folder = str | os.PathLike[str]
@@ -42,16 +43,21 @@ The leaderboard shows the RMSE on a secret half of the rows. The other half deci
 """
 
 
-def make(ratings: Ratings, folder: Folder, seed: int = 0, baseline: Any = None) -> "Contest":
-    """Write `students/` to hand out, `answers.csv` to keep, and an empty `submissions/`.
+def make(
+    ratings: Ratings, folder: Folder, seed: int | None = None, baseline: Any = None
+) -> "Contest":
+    """Write `students/` to hand out, `answers.csv` and `seed.txt` to keep, and `submissions/`.
 
     Users and films get new numbers, and users in a random order, so that a survey's names stay
     private. `baseline` is the model to improve on: by default, a bias per user and per film.
+    Whoever has the ratings and the seed can tell Quiz from Test, so by default it is random.
     """
     folder = Path(folder).expanduser()
     students, answers = folder / "students", folder / "answers.csv"
     if students.exists() or answers.exists():
         raise FileExistsError(f"{folder} already holds a contest; choose another folder")
+    seed = secrets.randbits(63) if seed is None else seed
+    checks.integer("the seed", seed, 0)
     split = ratings.prize_split(seed)
     model = bkit.GlobalEffects(2) if baseline is None else baseline
     predicted = bkit.predictions({"baseline": model}, split)["baseline"]
@@ -66,14 +72,18 @@ def make(ratings: Ratings, folder: Folder, seed: int = 0, baseline: Any = None) 
     hidden = numbered(split.hidden).with_columns(baseline=predicted, quiz=quiz).sort("user", "item")
     films = ratings.films.drop("ratings")
     films = films.with_columns(item=columns.codes(films["item"], ratings.items) + 1)
-    students.mkdir(parents=True)
-    (folder / "submissions").mkdir(exist_ok=True)
-    numbered(known).sort("user", "item").write_csv(students / "ratings.csv")
-    hidden.drop("rating", "baseline", "quiz").write_csv(students / "qualifying.csv")
-    write_csv(films, students / "movies.csv")
-    (students / "README.txt").write_text(RULES, encoding="utf-8")
-    with atomic(answers) as draft:  # last, so that half a contest is never taken for a whole one
-        hidden.write_csv(draft)
+    (folder / "submissions").mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:  # whole, or not at all
+        draft = Path(scratch, "students")
+        draft.mkdir()
+        numbered(known).sort("user", "item").write_csv(draft / "ratings.csv")
+        hidden.drop("rating", "baseline", "quiz").write_csv(draft / "qualifying.csv")
+        write_csv(films, draft / "movies.csv")
+        (draft / "README.txt").write_text(RULES, encoding="utf-8")
+        Path(scratch, "seed.txt").write_text(f"{seed}\n", encoding="utf-8")
+        hidden.write_csv(Path(scratch, "answers.csv"))
+        for name in ("seed.txt", "students", "answers.csv"):
+            Path(scratch, name).replace(folder / name)
     return Contest(folder)
 
 
@@ -92,8 +102,8 @@ class Contest:
         for team, file in self._files(submissions).items():
             try:
                 predictions[team] = self.read(file)
-            except (ValueError, OSError, MemoryError) as error:
-                problems[team] = str(error)
+            except (Exception, pl.exceptions.PanicException) as error:  # the others still count
+                problems[team] = _printable(str(error) or repr(error))
         failed = pl.DataFrame(list(problems.items()), {"team": str, "problem": str}, orient="row")
         return pl.concat([self._score(predictions, reveal), failed], how="diagonal")
 
@@ -111,19 +121,28 @@ class Contest:
         """One submission's predictions, in the order of the answers."""
         if not file.is_file():
             raise ValueError(f"{file.name} is not a file")
-        if file.stat().st_size > (limit := 10**6 + 200 * len(self._answers)):
-            raise ValueError(f"{file.name} is larger than the limit of {limit:,} bytes")
+        limit = 10**6 + 200 * len(self._answers)
         with archives.intact(file.name):
-            sheets = grids.read(file, Options())
+            with archives.opened(file) as stream:
+                if len(stream.read(limit + 1)) > limit:
+                    raise ValueError(f"{file.name} is larger than the limit of {limit:,} bytes")
+            sheets = grids.read(file, Options(encoding="latin-1"))  # only the digits matter
         for grid in sheets:
             if (row := headers.find(grid, Options(), list(NAMES), NAMES)) is not None:
                 table = headers.select(*headers.below(grid, row), Options(), NAMES)
-                with table.located():
-                    return self._match(table.cells, file.name)
+            elif grid.cells.width == 3 and len(grid.cells) == len(self._answers):  # no header
+                table = headers.select(list(NAMES), grid, Options(), NAMES)
+            else:
+                continue
+            with table.located():
+                return self._match(table.cells, file.name)
         raise ValueError(f"{file.name} needs a header with user, item and prediction")
 
     def _match(self, table: pl.DataFrame, name: str) -> Floats:
-        values = columns.values(cells.numbers(table["prediction"])) if len(table) else np.empty(0)
+        written = table["prediction"]
+        if self._answers["rating"].abs().lt(1000).all():  # then 3,934 cannot mean thousands
+            written = written.str.replace(",", ".")
+        values = columns.values(written.replace("", None))
         given, asked = _pairs(table), _pairs(self._answers)
         columns.refuse(~given.is_in(asked.implode()), given, "is extra: qualifying.csv lacks it")
         columns.refuse(~given.is_first_distinct(), given, "is repeated")
@@ -145,7 +164,7 @@ class Contest:
         folder = Path(submissions or Path(self.folder, "submissions")).expanduser()
         files = sorted(f for f in folder.iterdir() if not f.name.startswith((".", "~$")))
         taken = ["baseline", *(file.stem for file in files)]
-        return {file.stem if taken.count(file.stem) == 1 else file.name: file for file in files}
+        return {_printable(f.stem if taken.count(f.stem) == 1 else f.name): f for f in files}
 
     def _score(self, predictions: dict[str, Floats], reveal: bool) -> pl.DataFrame:
         """RMSEs have four decimals, as in the Prize: more would give away more of the answers."""
@@ -165,9 +184,19 @@ class Contest:
         ).sort("rank", maintain_order=True)
 
 
+def _printable(text: str) -> str:
+    """A file's name need not be valid Unicode."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def _pairs(table: pl.DataFrame) -> pl.Series:
-    user, item = (pl.col(c).cast(pl.String).str.strip_suffix(".0") for c in ("user", "item"))
-    return table.select(pair=pl.format("user {}, item {}", user, item)).to_series()
+    """A contest's ids are small whole numbers, so 1, 1.00 and 1e+00 are one."""
+    ids = []
+    for column in table["user"], table["item"]:
+        number = column.cast(pl.String).str.replace(r",0{1,2}$", "").cast(float, strict=False)
+        columns.refuse((number % 1 != 0).fill_null(True), column, "id is not a whole number")
+        ids.append(number.cast(pl.String).str.strip_suffix(".0"))
+    return pl.select(pair=pl.format("user {}, item {}", *ids)).to_series()
 
 
 def plot(board: pl.DataFrame) -> Figure:

@@ -1,5 +1,6 @@
 """The ratings that the course runs on, and what can be run and claimed on them."""
 
+import json
 import os
 from collections.abc import Mapping
 from functools import cache
@@ -7,29 +8,31 @@ from typing import Any
 
 from IPython import get_ipython
 
-import bkit
 from bkit.core.outside import as_model
 from bkit.core.task import Task
 from bkit.ratings.ratings import Ratings, Split
+from bkit.readers import load
+from bkit.readers.options import Flags
 from bkit.support import checks
 
 NEEDS, LEFT_OUT = "# needs:", "Left out"
 
 
 def ratings() -> Ratings:
-    """The source named by `BKIT_DATA`, or else the bundled set.
+    """The source that `--data` and its flags describe, or else the bundled set.
 
     From now on, a cell with the line `# needs: dates` is skipped if the data has none.
     """
     shell = get_ipython()
     if shell and _skip_if_lacking not in shell.input_transformers_post:
         shell.input_transformers_post.append(_skip_if_lacking)
-    return _load(os.environ.get("BKIT_DATA") or None)
+    source = os.environ.get("BKIT_DATA") or None
+    return _load(source, source and os.environ.get("BKIT_DATA_OPTIONS"))
 
 
 @cache
-def _load(source: str | None) -> Ratings:
-    return bkit.load(source)
+def _load(source: str | None, options: str | None) -> Ratings:
+    return load.read(source, Flags(**json.loads(options or "{}")))
 
 
 def has(feature: str) -> bool:

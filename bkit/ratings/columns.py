@@ -18,17 +18,34 @@ def as_frame(table: Any, *required: str) -> pl.DataFrame:
         raise TypeError(f"expected a frame of {', '.join(required)}, not {type(table).__name__}")
     if isinstance(table, dict) and "rating" in table:  # [5, 4.5] mixes types, and that is fine
         table = table | {"rating": pl.Series(table["rating"], strict=False)}
+    if hasattr(table, "iloc"):
+        if not table.columns.is_unique:
+            raise ValueError(f"two columns have one name among {list(table.columns)}")
+        table = {str(name): _from_pandas(column) for name, column in table.items()}
     frame = table if isinstance(table, pl.DataFrame) else pl.DataFrame(table)
     if missing := [name for name in required if name not in frame.columns]:
         raise ValueError(f"no column {missing[0]!r} among {frame.columns}")
     return frame
 
 
+def _from_pandas(column: Any) -> pl.Series:
+    """Polars' own conversion needs pyarrow for anything but plain numbers."""
+    if getattr(column.dtype, "tz", None):
+        column = column.dt.tz_localize(None)
+    if column.dtype.kind == "M":
+        return pl.Series(column.to_numpy("datetime64[us]"))
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
+        return pl.Series(column.to_numpy(), nan_to_null=True)
+    return pl.Series(column.astype(object).where(column.notna(), None).tolist(), strict=False)
+
+
 def refuse(bad: pl.Series, column: pl.Series, problem: str) -> None:
     """Name the first offending row, counted from 0 as polars and pandas do."""
     if bad.any():
         row = bad.arg_true()[0]
-        raise ValueError(f"row {row}: the {column.name} {problem} ({column[row]!r})")
+        problem, semicolon, advice = problem.partition("; ")
+        said = f"the {column.name} {problem} ({column[row]!r}){semicolon}{advice}"
+        raise ValueError(f"row {row}: {said}")
 
 
 def ids(column: pl.Series) -> pl.Series:

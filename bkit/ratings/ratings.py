@@ -74,6 +74,7 @@ class Ratings(Pairs):
     name: str = "ratings"
     official_probe: Mask | None = None  # these two come with the Netflix archive
     official_qualifying: Pairs | None = None
+    reading: str = ""  # how `bkit.load` read the source: its columns, scale and what was left out
 
     @staticmethod
     def of(table: Any, catalog: pl.DataFrame | None = None, name: str = "ratings") -> Ratings:
@@ -86,8 +87,7 @@ class Ratings(Pairs):
         if repeat := ratings.first_repeat():
             user, item = frame.select("user", "item").row(repeat[1])
             raise ValueError(
-                f"row {repeat[1]}: user {user!r} already rated item {item!r} in row {repeat[0]}. "
-                'To keep the latest of each pair, use bkit.load(source, keep="latest").'
+                f"row {repeat[1]}: user {user!r} already rated item {item!r} in row {repeat[0]}"
             )
         return replace(ratings, catalog=catalog, name=name)
 

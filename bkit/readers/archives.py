@@ -1,5 +1,6 @@
 """The files in a folder or an archive, read where they are: nothing is ever unpacked."""
 
+import codecs
 import gzip
 import io
 import tarfile
@@ -10,7 +11,12 @@ from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import IO, Any
 
+import webencodings
+
+from bkit.readers.options import Options
+
 File = Any  # a Path, or a zipfile.Path, which behaves as one
+BLOCK = 1 << 23  # bytes of text at a time
 DEPTH = 3  # enough for netflix/download/training_set/
 DAMAGE = (EOFError, tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error)
 
@@ -37,16 +43,21 @@ def opened(file: File) -> Iterator[IO[bytes]]:
         yield stream
 
 
-@contextmanager
-def text(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[IO[str]]:
-    """The stream as text, with every kind of line end made one."""
+def text(stream: IO[bytes], name: str, options: Options, usual: str = "UTF-8") -> Iterator[str]:
+    """Pieces of text, with every kind of line end made one. A byte-order mark sets the encoding."""
+    label = options.encoding or usual
+    encoding = webencodings.Encoding(label, codecs.lookup(label))
+    ends = io.IncrementalNewlineDecoder(None, translate=True)
     try:
-        yield io.TextIOWrapper(stream, encoding or "utf-8-sig")
+        pieces, _ = webencodings.iter_decode(
+            iter(lambda: stream.read(BLOCK), b""), encoding, "strict"
+        )
+        yield from map(ends.decode, pieces)
     except UnicodeDecodeError as error:
         near = error.object[max(error.start - 20, 0) : error.end + 10]
         raise ValueError(
-            f"{name} is not {encoding or 'UTF-8'} text, near {near!r}. Name its encoding: "
-            'encoding="cp1252" is usual for Excel\'s CSV, and "utf-16" for its Unicode text.'
+            f"{name} is not {label} text, near {near!r}. Save it as UTF-8, or name its encoding: "
+            f"{options.spell(encoding='cp1252')} is usual for Excel's CSV."
         ) from None
 
 

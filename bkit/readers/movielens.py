@@ -10,8 +10,7 @@ import polars as pl
 from bkit.ratings.ratings import Ratings
 from bkit.readers.archives import File
 from bkit.readers.options import Options
-from bkit.readers.tables import frames as tables
-from bkit.readers.tables import grids, headers
+from bkit.readers.tables import convert, grids, headers
 from bkit.support import disk
 
 URL = "https://files.grouplens.org/datasets/movielens/"
@@ -56,24 +55,26 @@ def read(files: list[File], options: Options) -> Ratings:
     file, *films = files
     if file.name.lower() != "ratings.csv" and not options.columns:
         options = replace(options, user=0, item=1, rating=2, date=options.date is None and 3)
-    ratings = tables.from_file(file, options)
+    ratings = convert.from_file(file, options)
     if not films:
         return ratings
-    table = _films(films[0], options.encoding)
+    table = _films(films[0], options)
     if ratings.items.dtype != pl.String:
         table = table.with_columns(pl.col("item").str.strip_suffix(".0").cast(int, strict=False))
     if "title" in table and "year" not in table:
         year = r"\s*\(([0-9]{4})\)$"
         title = pl.col("title")
         table = table.with_columns(title.str.replace(year, ""), year=title.str.extract(year))
-    return replace(ratings, catalog=tables.catalog(table.drop_nulls("item")))
+    reading = f"{ratings.reading}\nThe films' details are from {films[0].name}."
+    return replace(ratings, catalog=convert.catalog(table.drop_nulls("item")), reading=reading)
 
 
-def _films(file: File, encoding: str | None) -> pl.DataFrame:
+def _films(file: File, options: Options) -> pl.DataFrame:
+    encoding = options.encoding
     if file.name == "u.item" or "ml-1m" in file.parent.name.lower():
         encoding = encoding or "latin-1"  # later editions are UTF-8
     separator = {"u.item": "|", "movies.dat": "::"}.get(file.name)
-    (grid,) = grids.read(file, Options(encoding=encoding, separator=separator))
+    (grid,) = grids.read(file, replace(options, encoding=encoding, separator=separator))
     if separator is None:
         row = headers.find(grid, Options(), ["item"])
         if row is None:

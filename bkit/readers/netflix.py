@@ -18,6 +18,7 @@ import polars as pl
 from bkit.ratings.ratings import MAX_ROWS, Pairs, Ratings
 from bkit.readers import archives
 from bkit.readers.archives import File
+from bkit.readers.options import Options
 from bkit.support import checks, parallel
 from bkit.support.arrays import Ints
 from bkit.support.disk import atomic
@@ -44,14 +45,18 @@ def parts(files: list[File]) -> list[File]:
     return [f for f in wanted if not (unpacked and archives.is_tar(f))]
 
 
-def read(files: list[File], encoding: str | None, whole: bool = True) -> Ratings:
+def read(files: list[File], options: Options, whole: bool = True) -> Ratings:
     """Unless `whole`, the files are training files on their own, without titles or Probe."""
+    if options != type(options)(encoding=options.encoding):
+        raise ValueError(
+            "the Netflix data has a fixed layout: of the options, it takes encoding only"
+        )
     found: dict[str, Blocks] = {}
     titles, rows, shelf = None, 0, _Shelf()
     for name, stream in parallel.progress((s for f in files for s in archives.streams(f)), "files"):
         other = OTHERS.fullmatch(name)
         if other and other[1] == "movie_titles":
-            titles = _titles(stream, name, encoding or "latin-1")
+            titles = _titles(stream, name, options)
         elif other or TRAINING.fullmatch(name):
             kind = other[1] if other else "training"
             blocks = found.setdefault(kind, {})
@@ -189,11 +194,11 @@ def _blocks(stream: IO[bytes], name: str, kind: str) -> Iterator[tuple[int, Ints
         done += len(rows)
 
 
-def _titles(stream: IO[bytes], name: str, encoding: str) -> pl.DataFrame:
+def _titles(stream: IO[bytes], name: str, options: Options) -> pl.DataFrame:
     """Titles hold bare commas and quotes, so this is no job for a CSV reader."""
     content = stream.read(MAX_TITLES).removeprefix(b"\xef\xbb\xbf")
-    with archives.text(io.BytesIO(content), name, encoding) as text:
-        lines = [(n, line.strip(", \n")) for n, line in enumerate(text, 1) if line.strip(", \n")]
+    text = "".join(archives.text(io.BytesIO(content), name, options, "latin-1")).split("\n")
+    lines = [(n, line.strip(", ")) for n, line in enumerate(text, 1) if line.strip(", ")]
     rows = []
     for n, line in lines:
         if not (parts := re.fullmatch(r"(\d{1,8}), *(?:(\d{4})|NULL|), *(.*)", line)):
@@ -235,7 +240,8 @@ def _assemble(training: Blocks, probe: Blocks) -> Ratings:
             held[row_of[code[asked]]] = True
         low = span.stop
     ids = pl.Series("user", users, pl.Int64), pl.Series("item", movies, pl.Int64)
-    return Ratings(*ids, u, i, t, r, None, "Netflix Prize", held if probe else None)
+    reading = "Read the Netflix Prize's own layout: dated ratings from 1 to 5, and none left out."
+    return Ratings(*ids, u, i, t, r, None, "Netflix Prize", held if probe else None, None, reading)
 
 
 def _pairs(blocks: Blocks) -> Pairs:

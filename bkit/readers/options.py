@@ -1,44 +1,113 @@
-"""The arguments of `bkit.load` that settle what a file leaves open."""
+"""The options that settle what a file leaves open, declared once for `load` and the commands."""
 
-from collections.abc import Sequence
+import codecs
+import json
+import re
+import shlex
 from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
 
 from bkit.support import checks
+
+ROLES = ("user", "item", "rating", "date")
 
 
 @dataclass(frozen=True)
 class Options:
-    user: str | int | None = None
-    item: str | int | None = None
-    rating: str | int | None = None
-    date: str | int | None = None  # False for none
-    ignore: Sequence[str] = ()
-    keep: str | None = None
-    wide: bool | None = None
-    sheet: str | None = None
-    separator: str | None = None
-    encoding: str | None = None
-    dayfirst: bool | None = None
-    date_format: str | None = None
+    """Each is annotated with its kind and its help."""
+
+    user: Annotated[Any, "column", "the users' column: its name, or else its number from 0"] = None
+    item: Annotated[Any, "column", "the items' column"] = None
+    rating: Annotated[Any, "column", "the ratings' column"] = None
+    date: Annotated[Any, "column", "the dates' column"] = None  # False for none
+    ignore: Annotated[Any, "list", "columns to leave out"] = ()
+    wide: Annotated[Any, "switch", "a survey: a row per person, or a row per film"] = None
+    films: Annotated[Any, "list", "a survey's film columns, by name or as First..Last"] = ()
+    missing: Annotated[Any, "list", "values that mean no rating, such as 99"] = ()
+    scale: Annotated[Any, "range", "the lowest and the highest rating allowed"] = None
+    keep: Annotated[Any, "text", "latest, to keep the latest rating of a repeated pair"] = None
+    sheet: Annotated[Any, "text", "a workbook's sheet"] = None
+    separator: Annotated[Any, "text", "what stands between the fields"] = None
+    encoding: Annotated[Any, "text", "of text that is not UTF-8, such as cp1252"] = None
+    decimal: Annotated[Any, "text", "the decimal mark: a point or a comma"] = None
+    dayfirst: Annotated[Any, "switch", "whether 01/02/2024 is in February"] = None
+    yearfirst: Annotated[Any, "switch", "whether 24-01-05 is in 2024"] = None
+    date_format: Annotated[Any, "text", "any other form of date, as strptime has it"] = None
 
     def __post_init__(self) -> None:
         checks.choice("keep", self.keep, (None, "latest"))
-        checks.choice("wide", self.wide, (None, True, False))
-        checks.choice("dayfirst", self.dayfirst, (None, True, False))
+        checks.choice("decimal", self.decimal, (None, ".", ","))
+        for name, (kind, _) in DECLARED.items():
+            value = getattr(self, name)
+            if kind == "switch":
+                checks.choice(name, value, (None, True, False))
+            elif kind == "list":
+                values = [value] if np.isscalar(value) else () if value is None else value
+                object.__setattr__(self, name, tuple(map(str, values)))
         if self.separator == "":
             raise ValueError("separator must not be empty")
+        try:
+            " ".encode(codecs.lookup(self.encoding or "utf-8").name)
+        except LookupError:
+            raise ValueError(f"there is no text encoding {self.encoding!r}") from None
+        if self.scale is not None:
+            if np.shape(self.scale) != (2,):
+                raise ValueError(f"scale takes two numbers, as in {self.spell(scale=(1, 5))}")
+            checks.number("the scale's low end", self.scale[0], -np.inf)
+            checks.number("the scale's high end", self.scale[1], self.scale[0])
         for role, column in self.columns.items():
             if not isinstance(column, str):
                 checks.integer(f"{role}, unless it is a column's name,", column, 0)
-        ignore = (self.ignore,) if isinstance(self.ignore, str) else tuple(self.ignore)
-        object.__setattr__(self, "ignore", ignore)
 
     @property
     def columns(self) -> dict[str, str | int]:
         """The columns that the caller chose, by role."""
-        chosen = {"user": self.user, "item": self.item, "rating": self.rating, "date": self.date}
+        chosen = {role: getattr(self, role) for role in ROLES}
         return {role: c for role, c in chosen.items() if c is not None and c is not False}
 
     @property
     def headerless(self) -> bool:
         return any(not isinstance(column, str) for column in self.columns.values())
+
+    def spell(self, **advice: Any) -> str:
+        """Options as the caller would type them. A list adds to the one that was given."""
+        for name, value in advice.items():
+            if isinstance(value, list):
+                value = [*getattr(self, name), *value]
+                advice[name] = value[0] if len(value) == 1 else value
+        return self._typed(advice)
+
+    def _typed(self, advice: dict[str, Any]) -> str:
+        return ", ".join(
+            f"{name}={json.dumps(value, ensure_ascii=False) if isinstance(value, str) else value}"
+            for name, value in advice.items()
+        )
+
+
+DECLARED = {name: hint.__metadata__ for name, hint in Options.__annotations__.items()}
+
+
+class Flags(Options):
+    """The same options, given to a command."""
+
+    def _typed(self, advice: dict[str, Any]) -> str:
+        words = []
+        for name, value in advice.items():
+            flag = name.replace("_", "-")
+            if isinstance(value, bool):
+                words.append(f"--{flag}" if value else f"--no-{flag}")
+            elif isinstance(value, tuple):
+                words.append(f"--{flag} {value[0]} {value[1]}")
+            else:
+                values = value if isinstance(value, list) else [value]
+                words += [f"--{flag}={_quoted(str(one))}" for one in values]
+        return " ".join(words)
+
+
+def _quoted(word: str) -> str:
+    """Double quotes suit every shell, Windows' too, unless a shell would look inside them."""
+    if re.fullmatch(r"(-?\w[\w.-]*)?", word):
+        return word
+    return shlex.quote(word) if re.search(r'["$`!\\]', word) else f'"{word}"'

@@ -17,7 +17,12 @@ CLOCKS = (
 )
 TIME = r"(?i)[T ,]+(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))?\s*([ap]m)?.*$"
 PLAIN = ("%Y-%m-%d", "%d-%B-%Y", "%B-%d-%Y", "%d-%B-%y")
-DAY_FIRST, MONTH_FIRST = ("%d-%m-%Y", "%d-%m-%y"), ("%m-%d-%Y", "%m-%d-%y")
+ORDERS = {  # what comes first: its forms, and the option that says so
+    "day": (("%d-%m-%Y", "%d-%m-%y"), {"dayfirst": True}),
+    "month": (("%m-%d-%Y", "%m-%d-%y"), {"dayfirst": False}),
+    "year": (("%y-%m-%d",), {"yearfirst": True}),
+}
+SCIENTIFIC = r"^\d(?:[.,](\d+))?[eE]\+(\d+)$"
 
 
 def text(column: pl.Series) -> pl.Series:
@@ -32,20 +37,51 @@ def ids(column: pl.Series) -> pl.Series:
     if whole.all():
         return column.str.replace(r"\.0+$", "").cast(pl.Int64)
     blank = column.str.to_lowercase().is_in(BLANKS) if whole.any() else column == ""
-    if (blank | column.str.contains(r"^[0-9]+$")).all():
+    if (blank | column.str.contains(r"^[0-9.]+$")).all():
         refuse(blank, column, "id is missing")
-    spoilt = column.str.contains(r"^(\d(\.\d+)?E\+\d+|#N/A|#NAME\?|#(REF|VALUE|NUM|DIV/0)!)$")
+        grouped = column.str.contains(r"^\d{1,3}(\.\d{3})+$")
+        problem = "id could have a thousands separator; save the ids without one"
+        refuse(grouped & (not column.str.contains(r"\.").all()), column, problem)
+    spoilt = column.str.contains(r"^(#N/A|#NAME\?|#(REF|VALUE|NUM|DIV/0)!)$") | _rounded(column)
     refuse(spoilt, column, "id was lost to a spreadsheet's rounding or error")
-    return text(column)
+    bare = column.str.replace(r"^(-?\d+)[.,]0+$", "${1}")  # 6.0 is 6, if there is a 6
+    return text(column.zip_with(~bare.is_in(column.implode()), bare))
 
 
-def numbers(column: pl.Series) -> pl.Series:
-    """Text with decimal commas made points. 1,234 counts only beside the likes of 1,5."""
-    if column.dtype != pl.String:
-        return column
-    if column.str.contains(r"^-?\d*,(\d\d?|\d{4,})$").any():
-        column = column.str.replace(r"^(-?\d*),(\d+)$", "${1}.${2}")
-    return column.replace("", None)
+def _rounded(column: pl.Series) -> pl.Series:
+    """1.70E+09 has fewer digits than the whole number that it stands for."""
+    decimals, exponent = column.str.extract_groups(SCIENTIFIC).struct.unnest()
+    return (decimals.str.len_chars().fill_null(0) < exponent.cast(float)).fill_null(False)
+
+
+def unlabelled(column: pl.Series) -> pl.Series:
+    """The 5 of a form's "5 - Loved it", "5 (Loved it)" or "5 stars"."""
+    return column.str.replace(r"^(-?\d\d?(?:[.,]\d)?)\s*(?:[-–—=(]\s*\p{L}\D*|stars?)$", "${1}")
+
+
+def numbers(column: pl.Series, options: Options, separator: str = "") -> pl.Series:
+    """Null for what is no number. 1,200 or 1.200 counts only where its mark is beyond doubt."""
+    if column.dtype.is_temporal() or column.dtype.is_nested():
+        raise TypeError(f"{column.name}s must be numbers, not {column.dtype}")
+    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+        return column.cast(pl.Float64)
+    column = column.cast(pl.String)
+    written = column.unique().drop_nulls()
+    tidy, mark = unlabelled(written), options.decimal
+    if mark is None:
+        for doubtful in ",." if separator == ";" else ",":
+            grouped = rf"^-?[1-9]\d{{0,2}}[{doubtful}]\d{{3}}$"
+            marked = tidy.filter(tidy.str.contains(rf"^-?\d*[{doubtful}]\d+$"))
+            if len(marked) and marked.str.contains(grouped).all():
+                point, comma = options.spell(decimal="."), options.spell(decimal=",")
+                problem = f"could have decimals or thousands; pass {point} or {comma}"
+                refuse(column.str.contains(grouped), column, problem)
+    else:
+        thousands = "," if mark == "." else "."
+        grouped_by = tidy.str.contains(rf"^-?[1-9]\d{{0,2}}([{thousands}]\d{{3}})+([{mark}]\d+)?$")
+        tidy = tidy.str.replace_all(thousands, "", literal=True).zip_with(grouped_by, tidy)
+    values = tidy.str.replace(",", ".").cast(pl.Float64, strict=False)
+    return column.replace_strict(written, values, default=None, return_dtype=pl.Float64)
 
 
 def times(column: pl.Series, options: Options) -> pl.Series:
@@ -54,41 +90,62 @@ def times(column: pl.Series, options: Options) -> pl.Series:
         return column
     if not column.dtype.is_numeric():
         column = column.cast(pl.String).replace("", None)
-    advice = "pass date=False to do without dates"
+    advice = f"pass {options.spell(date=False)} to do without dates"
     refuse(column.is_null(), column, f"is missing; fill it in, or {advice}")
     if form := options.date_format:
         parsed = column.cast(pl.String).str.to_datetime(form, strict=False)
         refuse(parsed.is_null(), column, f"is not of the form {form}")
         return parsed
-    counts = numbers(column).cast(pl.Float64, strict=False)
+    counts = column.cast(pl.Float64, strict=False)
+    if column.dtype == pl.String and column.str.contains("[+,]").any():
+        refuse(_rounded(column), column, f"was rounded by a spreadsheet; restore it, or {advice}")
+        counts = column.str.replace(",", ".").cast(pl.Float64, strict=False)
     if counts[0] is not None and not 1e7 <= counts[0] < 3e7:  # 20240131 is a written date
         low, high, unit, zero = next((c for c in CLOCKS if c[0] <= counts[0] < c[1]), CLOCKS[1])
         odd = ~counts.is_between(low, high, closed="left").fill_null(False)
         problem = "is no date, nor a likely count of seconds or milliseconds since 1970"
-        refuse(odd, column, f"{problem}; pass date_format=, or {advice}")
+        refuse(odd, column, f"{problem}; correct it, or {advice}")
         return ((counts - zero) * (unit * 1000)).round().cast(pl.Int64).cast(pl.Datetime("ms"))
     column = column.cast(pl.String)
-    days = _days(column, options.dayfirst)
+    days = _days(column, options)
     return days.cast(pl.Datetime("ms")) + _time_of_day(column) if options.keep else days
 
 
-def _days(column: pl.Series, dayfirst: bool | None) -> pl.Series:
+def _days(column: pl.Series, options: Options) -> pl.Series:
     """One form must fit the whole column, and any other that fits must agree with it."""
     written = column.str.replace(TIME, "")
     distinct = written.unique()
     tidy = distinct.str.replace(r"^(\d{4})(\d\d)(\d\d)$", "${1}-${2}-${3}")
     tidy = tidy.str.replace_all(r"[-/., ]+", "-")
-    forms = PLAIN + DAY_FIRST * (dayfirst is not False) + MONTH_FIRST * (dayfirst is not True)
-    readings = [tidy.str.to_date(form, strict=False) for form in forms]
-    readings = [days.set(days.dt.year() < 1000, None) for days in readings]  # %Y takes "24" too
-    fewest = min(days.null_count() for days in readings)
-    best, *rivals = (
-        written.replace_strict(distinct, days) for days in readings if days.null_count() == fewest
+    orders = ["day"] * (options.dayfirst is not False) + ["month"] * (options.dayfirst is not True)
+    if options.yearfirst:
+        orders = ["year"]
+    elif options.yearfirst is None and options.dayfirst is None:
+        orders += ["year"] * tidy.str.contains(r"^\d\d-\d\d-\d\d$").all()
+    forms = [("", form) for form in PLAIN] + [(o, form) for o in orders for form in ORDERS[o][0]]
+    readings = [(order, tidy.str.to_date(form, strict=False)) for order, form in forms]
+    readings = [(o, days.set(days.dt.year() < 1000, None)) for o, days in readings]  # %Y takes 24
+    fewest = min(days.null_count() for _, days in readings)
+    fitting = {
+        order: written.replace_strict(distinct, days)
+        for order, days in readings
+        if days.null_count() == fewest
+    }
+    best, *rivals = fitting.values()
+    example = options.spell(date_format="%d.%m.%Y")
+    problem = (
+        f"is no date in the form of the others; write YYYY-MM-DD, or give a form like {example}"
     )
-    problem = "is no date in the form of the others; write YYYY-MM-DD, or pass date_format="
     refuse(best.is_null(), column, problem)
     for rival in rivals:
-        refuse(rival != best, column, "could have day or month first; pass dayfirst=True or False")
+        if (differs := rival != best).any():
+            row = differs.arg_true()[0]
+            ways = (f"{options.spell(**ORDERS[o][1])} for {d[row]}" for o, d in fitting.items())
+            refuse(
+                differs,
+                column,
+                f"could have {' or '.join(fitting)} first; pass {', or '.join(ways)}",
+            )
     return best
 
 

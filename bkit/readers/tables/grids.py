@@ -10,19 +10,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import IO, Any
+from typing import Any
 
 import polars as pl
 
 from bkit.readers import archives
 from bkit.readers.archives import File
 from bkit.readers.options import Options
+from bkit.readers.tables import workbooks
 from bkit.support import checks
 
 SEPARATORS = ("::", "\t", ";", ",", "|")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 MAX_LINE, MAX_COLUMNS, MAX_WORKBOOK = 1_000_000, 20_000, 200_000_000
-BLOCK = 1 << 23  # characters at a time
 CELL = 48  # bytes that a cell takes by the time it is a number
 ADVICE = "Save the columns you need as Parquet, which needs less."
 
@@ -33,14 +33,22 @@ class Grid:
 
     cells: pl.DataFrame
     places: pl.Series
-    source: str = ""
+    source: str = "the table"
     unit: str = "row"
+    separator: str = ""
+    notes: tuple[str, ...] = ()  # how it has been read so far
 
     def __getitem__(self, rows: Any) -> Grid:
         return replace(self, cells=self.cells[rows], places=self.places[rows])
 
+    def filter(self, kept: pl.Series) -> Grid:
+        return replace(self, cells=self.cells.filter(kept), places=self.places.filter(kept))
+
+    def noting(self, *notes: str) -> Grid:
+        return replace(self, notes=self.notes + notes)
+
     def where(self, row: int) -> str:
-        return f"{self.source}, " * bool(self.source) + f"{self.unit} {self.places[row]}"
+        return f"{self.source}, {self.unit} {self.places[row]}"
 
     @contextmanager
     def located(self) -> Iterator[None]:
@@ -51,7 +59,7 @@ class Grid:
             said = re.sub(r"^row (\d+)(?=:)", lambda m: self.where(int(m[1])), str(error))
             if said == str(error):
                 raise
-            earlier = r"(?<= in )row (\d+)(?=\. To keep)"
+            earlier = r"(?<= in )row (\d+)$"
             said = re.sub(earlier, lambda m: f"{self.unit} {self.places[int(m[1])]}", said)
             raise ValueError(said) from None
 
@@ -60,20 +68,21 @@ def read(file: File, options: Options) -> list[Grid]:
     """One grid for a text file, and one per sheet for a workbook."""
     if file.name.lower().endswith(WORKBOOKS):
         return _sheets(file, options.sheet)
-    with archives.opened(file) as raw, archives.text(raw, file.name, options.encoding) as text:
-        return [_delimited(text, file.name, options.separator)]
+    with archives.opened(file) as raw:
+        blocks = _blocks(archives.text(raw, file.name, options), file.name)
+        return [_delimited(blocks, file.name, options.separator)]
 
 
-def _grid(cells: pl.DataFrame, places: pl.Series, source: str, unit: str) -> Grid:
+def _filled(grid: Grid) -> Grid:
     """Without the blank rows."""
-    filled = cells.select(pl.any_horizontal(pl.all() != "").fill_null(False)).to_series()
-    return Grid(cells.filter(filled), places.filter(filled), source, unit)
+    return grid.filter(
+        grid.cells.select(pl.any_horizontal(pl.all() != "")).to_series().fill_null(False)
+    )
 
 
-def _delimited(text: IO[str], name: str, separator: str | None) -> Grid:
-    blocks = _blocks(text, name)
-    first = next(blocks, "\n")
-    separator = separator or max(SEPARATORS, key=lambda s: _regularity(first[: 1 << 16], s))
+def _delimited(blocks: Iterator[str], name: str, separator: str | None) -> Grid:
+    first = next(blocks, "\n").removeprefix("# ")  # as NumPy marks a header
+    separator = separator or _separator(first[: 1 << 16])
     pieces, places, rows, width = [], [], 0, 0
     for lines, fields in _records(chain([first], blocks), separator, name):
         lengths = fields.list.len()
@@ -85,15 +94,30 @@ def _delimited(text: IO[str], name: str, separator: str | None) -> Grid:
         cell = (pl.first().list.get(k, null_on_oob=True).alias(str(k)) for k in range(width))
         pieces.append(fields.to_frame().select(cell).select(pl.all().str.strip_chars()))
         places.append(lines)
-    return _grid(pl.concat(pieces, how="diagonal"), pl.concat(places), name, "line")
+    return _filled(
+        Grid(pl.concat(pieces, how="diagonal"), pl.concat(places), name, "line", separator)
+    )
 
 
-def _blocks(text: IO[str], name: str) -> Iterator[str]:
-    while block := text.read(BLOCK):
-        rest = text.readline(MAX_LINE)
-        if len(rest) == MAX_LINE:
+def _blocks(pieces: Iterator[str], name: str) -> Iterator[str]:
+    """Whole lines."""
+    rest = ""
+    for piece in pieces:
+        block, end, rest = (rest + piece).rpartition("\n")
+        if len(rest) >= MAX_LINE:
             raise ValueError(f"{name} has a line past the limit of {MAX_LINE:,} characters")
-        yield block + rest
+        if end:
+            yield block + end
+    if rest:
+        yield rest + "\n"
+
+
+def _separator(sample: str) -> str:
+    """Names and titles hold spaces, so a space separates only where nothing else does."""
+    best = max(SEPARATORS, key=lambda s: _regularity(sample, s))
+    spaces = _regularity(re.sub(r"(?m)^ +| +$| (?= )", "", sample), " ")
+    score, width = _regularity(sample, best)
+    return " " if width < 3 <= spaces[1] and spaces[0] > 1.4 * score else best
 
 
 def _regularity(sample: str, separator: str) -> tuple[int, int]:
@@ -114,7 +138,7 @@ def _records(blocks: Iterator[str], separator: str, name: str) -> Iterator[tuple
                 numbers, joined = zip(*batch, strict=True)
                 yield pl.Series(numbers, dtype=pl.Int64), pl.Series(joined).str.split("\0")
             return
-        split = pl.read_lines(block.encode()).to_series().str.split(separator)
+        split = pl.Series([block[:-1]]).str.split("\n")[0].str.split(separator)
         yield pl.int_range(done + 1, done + 1 + len(split), eager=True), split
         done += len(split)
 
@@ -122,6 +146,7 @@ def _records(blocks: Iterator[str], separator: str, name: str) -> Iterator[tuple
 def _quoted(lines: Iterator[str], sep: str, name: str, done: int) -> Iterator[tuple[int, str]]:
     """Each record's first line, and its fields joined by NUL: polars takes text far faster."""
     plain = (line.replace("\0", "") for line in lines)
+    plain = (line.rstrip(" \n") + "\n" for line in plain) if sep == " " else plain
     reader, line = csv.reader(plain, delimiter=sep, skipinitialspace=True, strict=True), done + 1
     try:
         for fields in reader:
@@ -135,23 +160,16 @@ def _quoted(lines: Iterator[str], sep: str, name: str, done: int) -> Iterator[tu
 
 
 def _sheets(file: File, sheet: str | None) -> list[Grid]:
-    import fastexcel
-
     with archives.opened(file) as stream:
         content = stream.read(MAX_WORKBOOK + 1)
     if len(content) > MAX_WORKBOOK:
         raise ValueError(f"{file.name} is past the limit of {MAX_WORKBOOK // 10**6} MB. {ADVICE}")
+    sheets = workbooks.sheets(content, file.name, sheet, checks.free_memory())
+    checks.choice("sheet", sheet, [None, *sheets])
     grids = []
-    try:
-        book = fastexcel.read_excel(content)
-        checks.choice("sheet", sheet, [None, *book.sheet_names])
-        for name in [sheet] if sheet else book.sheet_names:
-            cells = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            if cells.width:
-                cells = cells.select(pl.all().str.strip_chars().fill_null(""))
-                places = pl.int_range(1, len(cells) + 1, eager=True)
-                grids.append(_grid(cells, places, f"{file.name}, sheet {name!r}", "row"))
-    except fastexcel.FastExcelError as error:
-        cause = str(error).splitlines()[0]
-        raise ValueError(f"{file.name} is damaged, locked or not a workbook ({cause})") from None
+    for name, cells in sheets.items():
+        if cells.width:
+            cells = cells.select(pl.all().str.strip_chars().fill_null(""))
+            places = pl.int_range(1, len(cells) + 1, eager=True)
+            grids.append(_filled(Grid(cells, places, f"{file.name}, sheet {name!r}")))
     return grids

@@ -10,6 +10,7 @@ import polars as pl
 from bkit.readers.options import Options
 from bkit.readers.tables.grids import Grid
 
+FEW = 12  # columns that a message lists
 TOP = 100  # the header is among this many rows
 # The usual names of each role. A group counts only if no column has a name from an earlier one.
 NAMES = {
@@ -25,7 +26,14 @@ NAMES = {
         "title movietitle filmtitle moviename filmname",
     ),
     "rating": ("rating ratings", "userrating yourrating myrating bookrating", "stars score grade"),
-    "date": ("ratingdate daterated ratedat ratedon", "date", "timestamp datetime", "time day"),
+    "date": (
+        "ratingdate daterated ratedat ratedon",
+        "date",
+        "timestamp datetime",
+        "time day",
+        "createdat createdon created submittedat reviewdate reviewedat unixreviewtime",
+        "watchedat watcheddate datewatched dateadded updatedat ts",
+    ),
     "title": ("title movietitle filmtitle moviename filmname", "item movie film product book"),
     "year": ("releaseyear", "year"),
     "genres": ("genres", "genre"),
@@ -60,7 +68,21 @@ def matches(header: Header, options: Options, names: Names = NAMES) -> dict[str,
 def named(header: Header, column: str | int) -> list[int]:
     if not isinstance(column, str):
         return [column] if column < len(header) else []
-    return [k for k, name in enumerate(header) if _folded(name or "") == _folded(column)]
+    alike = [k for k, name in enumerate(header) if _folded(name or "") == _folded(column)]
+    return [k for k in alike if header[k] == column] or alike
+
+
+def listed(header: Header, places: Sequence[int] | None = None) -> str:
+    """The first few of these columns, by name or else by number."""
+    places = [k for k, name in enumerate(header) if name] if places is None else places
+    names = ", ".join(repr(header[k]) if header[k] else f"column {k}" for k in places[:FEW])
+    return names + f" and {len(places) - FEW:,} more" * (len(places) > FEW)
+
+
+def unused(header: Header, used: Sequence[int]) -> list[str]:
+    """A note on the columns that were left out, if any were."""
+    left = sorted({k for k, name in enumerate(header) if name or not any(header)} - set(used))
+    return [f"Columns left out: {listed(header, left)}."] if left else []
 
 
 def find(grid: Grid, options: Options, needed: Sequence[str], names: Names = NAMES) -> int | None:
@@ -86,18 +108,28 @@ def below(grid: Grid, row: int, headerless: bool = False) -> tuple[Header, Grid]
             f"{body.where(bad)}: expected {last + 1} fields, like {list(header[: last + 1])[:8]}, "
             f"and found {len(fields)}: {fields[:8]}. A field that holds the separator needs quotes."
         )
-    return header, body
+    return header, body.noting(*[f"Left out above the header: {row} of the rows."] * (row > 0))
 
 
 def select(header: Header, body: Grid, options: Options, names: Names = NAMES) -> Grid:
     """The columns that have a role, under that role's name."""
-    columns, source = {}, body.source or "the table"
+    chosen = {}
     for role, places in matches(header, options, names).items():
         if len(places) > 1 and role not in ("title", "year", "genres"):
-            both = " and ".join(repr(header[k]) for k in places)
-            raise ValueError(f"{source}: {both} could each be the {role}; choose with {role}=")
+            both, first = " and ".join(repr(header[k]) for k in places), header[places[0]] or ""
+            choosable = names is NAMES and len(named(header, first)) == 1
+            advice = (
+                f"choose, as in {options.spell(**{role: first})}" if choosable else "rename one"
+            )
+            raise ValueError(f"{body.source}: {both} could each be the {role}; {advice}")
         if places:
-            columns[role] = body.cells.to_series(places[0])
+            chosen[role] = places[0]
         elif role in options.columns:
-            raise ValueError(f"{source}: no column {options.columns[role]!r} among {list(header)}")
-    return replace(body, cells=pl.DataFrame(columns))
+            raise ValueError(
+                f"{body.source}: no column {options.columns[role]!r} among {listed(header)}"
+            )
+    roles = ", ".join(f"{role} from {listed(header, [k])}" for role, k in chosen.items())
+    body = body.noting(f"A row per rating: {roles}.", *unused(header, list(chosen.values())))
+    return replace(
+        body, cells=pl.DataFrame({r: body.cells.to_series(k) for r, k in chosen.items()})
+    )

@@ -1,5 +1,6 @@
-"""A class survey in wide form: a row per person, a column per film."""
+"""A class survey in wide form: a row per person and a column per film, or the reverse."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 
@@ -8,64 +9,151 @@ import polars as pl
 
 from bkit.ratings.columns import refuse
 from bkit.readers.options import Options
-from bkit.readers.tables import cells, headers
+from bkit.readers.tables import cells, headers, scales
 from bkit.readers.tables.grids import Grid
 from bkit.readers.tables.headers import Header
+from bkit.support.arrays import Floats, Mask
 
-UNSEEN = (*cells.BLANKS, "not seen", "unseen", "haven't seen", "haven't seen it")
-NOT_FILMS = ("id", "timestamp", "date", "starttime", "completiontime", "total", "average", "mean")
+UNSEEN = r"(?i)^(\d+\W+)?(i )?(not|un|never|ha(ve|s) ?n.?t|have not|did ?n.?t) ?(see|watch)\D*$"
+STAMPS = ("timestamp", "date", "starttime", "completiontime", "lastmodifiedtime")
+NAME_PARTS = ("name", "firstname", "givenname", "lastname", "surname", "familyname")
+SUMMARY = r"(class|overall)?(total|sum|count|avg|average|mean|median|stdev)s?(rating|score)?"
+QUESTION = r"(?i).*\?.*|(how (many|much|often|old)|do you|your) .*|(age|year( of study)?)( *\(.*)?"
 
 
-def split(grid: Grid) -> tuple[Header, Grid]:
-    """The header is the first row that is about as full as any."""
+def split(grid: Grid) -> tuple[Header, int]:
+    """The header, and its row: the first that is about as full as any."""
     filled = np.array([sum(map(bool, row)) for row in grid.cells.head(headers.TOP).iter_rows()])
-    row = int(np.argmax(filled >= filled.max() - 1))
-    return grid.cells.row(row), grid[row + 1 :]
+    row = int(np.argmax(filled >= max(filled.max() - 1, min(filled.max(), 2))))
+    return grid.cells.row(row), row
 
 
 def melt(header: Header, body: Grid, options: Options) -> Grid | None:
     """user, item and rating; None unless the table is plainly a survey, or is said to be one."""
-    roles = headers.matches(header, options)
-    if body.cells.is_empty() or (roles["item"] + roles["rating"] and not options.wide):
+    prompts, titles = _titles(header)
+    roles, told = headers.matches(titles, options), options.wide or options.films
+    if body.cells.is_empty() or (roles["item"] + roles["rating"] and not told):
         return None
-    ignored = {k for name in options.ignore for k in headers.named(header, name)}
+    ignored = {k for name in options.ignore for k in _named(header, titles, name)}
     ignored |= {k for k, kind in enumerate(body.cells.dtypes) if kind.is_nested()}
     texts = {k: _text(column) for k, column in enumerate(body.cells) if k not in ignored}
     texts = {k: column for k, column in texts.items() if (column != "").any()}
-    marks = {k: _marks(column) for k, column in texts.items()}
-    values = {k: column.cast(pl.Float64, strict=False) for k, column in marks.items()}
-    names = {k: headers.plain(header[k]) for k in texts}
-    films = [k for k in texts if values[k].count() and names[k] not in NOT_FILMS]
+    names = {k: headers.plain(titles[k]) for k in texts}
+    marks = {k: _marks(column) for k, column in texts.items() if names[k] not in STAMPS}
+    values = {k: _values(column, options) for k, column in marks.items()}
 
-    labels = [k for k in texts if names[k] in ("", "id") or _labels(marks[k], values[k])]
-    labels = [k for k in labels if names[k] not in NOT_FILMS[1:]]
-    person = next((k for k in roles["user"] + labels if k in texts), None)
-    if options.user is not None and person not in roles["user"]:
+    flipped = bool(roles["item"]) and (options.item is not None or not roles["user"])
+    rows, columns = ("item", "user") if flipped else ("user", "item")
+    labels = [k for k in marks if names[k] in ("", "id") or _labels(marks[k], values[k])]
+    label = next((k for k in roles[rows] + labels if k in texts), None)
+    if rows in options.columns and label not in roles[rows]:
         return None
-    films = [k for k in films if k != person]
-    people = body.places if person is None else body.cells.to_series(person)
-    plainly = len(films) >= (8 if person is None else 3) and people.n_unique() > 0.75 * len(people)
+    parts = [k for k in labels if names[k] in NAME_PARTS]
+    if label not in parts or rows in options.columns:
+        parts = [] if label is None else [label]
+    ids = body.places if label is None else body.cells.to_series(label)
+    if len(parts) > 1:
+        ids = pl.select(pl.concat_str([texts[k] for k in parts], separator=" ")).to_series()
+
+    films = [k for k in marks if values[k].count() and k != label]
+    if options.films:
+        chosen = {k for name in options.films for k in _named(header, titles, name)}
+        films = [k for k in films if k in chosen]
+    else:
+        films = [k for k in films if not re.fullmatch(f"id|{SUMMARY}", names[k])]
+    plainly = len(films) >= (8 if label is None else 3)
+    plainly &= ids.n_unique() >= min(0.75 * len(ids), len(ids) - 1)
     plainly &= any(names[k] and not names[k].isdecimal() for k in films)  # or is it no header?
-    if not (films and (plainly or options.wide)):
+    if not (films and (plainly or told)):
         return None
 
-    top = max(5.0, float(np.median([values[k].abs().max() for k in films])))
-    titles = Counter(header[k] for k in films)
+    table = pl.DataFrame({str(k): marks[k] for k in films})
+    numbers = np.column_stack([values[k].to_numpy() for k in films])
     with body.located():
-        summary = _text(people).str.to_lowercase().is_in(["total", "average", "mean"])
-        refuse(summary, people.alias("row"), "is a summary, not a person; delete it")
+        repeats = Counter(titles[k] for k in films)
         for k in films:
-            column = marks[k].alias(f"answer in column {k + 1}")
-            if not header[k] or titles[header[k]] > 1:
+            if not titles[k] or repeats[titles[k]] > 1:
+                column = marks[k].alias(f"answer in column {k + 1}")
                 refuse(column.is_not_null(), column, "needs a title of its own above it")
-            if values[k].abs().median() > 2 * top:  # type: ignore[operator]
-                advice = f"is far off the others' scale; if no film, pass ignore={header[k]!r}"
-                refuse(values[k].abs() > 2 * top, column, advice)
-    table = pl.DataFrame({str(k): marks[k] for k in films}).with_row_index("row")
-    long = table.unpivot(index="row").drop_nulls().sort("row", maintain_order=True)
-    item = long["variable"].replace_strict({str(k): header[k] for k in films})
-    melted = pl.DataFrame({"user": people[long["row"]], "item": item, "rating": long["value"]})
+        if not options.films:
+            _refuse_other_columns(numbers, [(header[k], prompts[k]) for k in films], body, options)
+        _refuse_other_rows(numbers, _text(ids).alias("film" if flipped else "name"), options)
+    long = table.with_row_index("row").unpivot(index="row").drop_nulls()
+    long = long.sort("row", maintain_order=True)
+    heads = long["variable"].replace_strict(
+        {str(k): titles[k] for k in films}, return_dtype=pl.String
+    )
+    melted = pl.DataFrame({rows: ids[long["row"]], columns: heads, "rating": long["value"]})
+    source = headers.listed(header, parts) or f"the {body.unit} numbers"
+    body = body.noting(
+        f"A row per {rows}, from {source}.",
+        f"A column per {columns}: {headers.listed(titles, films)}.",
+        *headers.unused(header, [*parts, *films]),
+    )
     return replace(body, cells=melted, places=body.places[long["row"]])
+
+
+def _titles(header: Header) -> tuple[list[str], list[str]]:
+    """Each column's question, and its film. A form writes "Rate these [Alien]" above each film."""
+    found = [re.fullmatch(r"(?s)(.*?)\s*\[(.+)\]", name or "") for name in header]
+    shared = Counter(match[1] for match in found if match)
+    pairs = [
+        (f"{match[1]} []", match[2].strip()) if match and shared[match[1]] > 1
+        else ("?" * bool(re.fullmatch(QUESTION, name or "")), name or "")
+        for name, match in zip(header, found, strict=True)
+    ]  # fmt: skip
+    return [prompt for prompt, _ in pairs], [title for _, title in pairs]
+
+
+def _named(header: Header, titles: Header, name: str) -> list[int]:
+    """The columns with this header or title, or else those of a range First..Last."""
+    found = headers.named(header, name) or headers.named(titles, name)
+    for dots in re.finditer(r"(?=\.\.)", "" if found else name):  # a title may hold dots too
+        ends = name[: dots.start()], name[dots.start() + 2 :]
+        first, last = (headers.named(header, end) or headers.named(titles, end) for end in ends)
+        found = list(range(first[0], last[-1] + 1)) if first and last else found
+    if not found:
+        raise ValueError(f"no column {name!r} among {headers.listed(header)}")
+    return found
+
+
+def _refuse_other_columns(numbers: Floats, heads: list, body: Grid, options: Options) -> None:
+    """A column of numbers that is unlike the rest may be no film, and only the caller knows."""
+    names, prompts = zip(*heads, strict=True)
+    usual = Counter(sorted(prompts, key=lambda prompt: prompt == "?")).most_common(1)[0][0]
+    sizes = np.ma.masked_invalid(np.abs(numbers))
+    top = max(10, 1.25 * np.ma.median(sizes.max(axis=0)))
+    doubts = {
+        "is far off the others' scale": np.ma.filled(sizes.min(axis=0) > top, False),
+        "is the average of the others": _averages(numbers),
+        "asks another question than the others": np.array(prompts) != usual,
+    }
+    if odd := np.flatnonzero(np.any(list(doubts.values()), axis=0)).tolist():
+        cause = next(cause for cause, found in doubts.items() if found[odd[0]])
+        ignore = options.spell(ignore=[names[k] for k in odd])
+        raise ValueError(
+            f"{body.source}: the column {names[odd[0]]!r} {cause}; pass {ignore}, "
+            f"or if all are ratings {options.spell(films=f'{names[0]}..{names[-1]}')}"
+        )
+
+
+def _refuse_other_rows(numbers: Floats, ids: pl.Series, options: Options) -> None:
+    plain = ids.str.to_lowercase().str.replace_all(r"\(.*|\W", "")
+    summary = plain.str.contains(f"^{SUMMARY}$") | pl.Series(values=_averages(numbers.T))
+    refuse(summary, ids.alias("row"), "is a summary of the others; delete it")
+    ids = cells.text(ids).set(pl.Series(np.isnan(numbers).all(axis=1)), None)
+    twice = ids.is_not_null() & ~ids.is_first_distinct() & (not options.keep)
+    refuse(twice, ids, "is also in an earlier row; change one to tell them apart, or delete one")
+
+
+def _averages(numbers: Floats) -> Mask:
+    """The columns that hold the mean of the others to a decimal, in finer steps than stars."""
+    known = ~np.isnan(numbers)
+    others = np.maximum(known.sum(axis=1, keepdims=True) - 1, 1)
+    means = (np.nansum(numbers, axis=1, keepdims=True) - numbers) / others
+    finer = (2 * numbers % 1 > 0).any(axis=0)
+    found = ~(np.abs(numbers - means) > 0.051).any(axis=0) & finer & (known.sum(axis=0) >= 3)
+    return found & (finer.sum() <= 2 or found.sum() == 1)
 
 
 def _labels(marks: pl.Series, values: pl.Series) -> bool:
@@ -80,4 +168,14 @@ def _text(column: pl.Series) -> pl.Series:
 
 def _marks(column: pl.Series) -> pl.Series:
     """Null where the film was not seen."""
-    return cells.numbers(column.set(column.str.to_lowercase().is_in(UNSEEN), None))
+    blank = column.str.to_lowercase().is_in(cells.BLANKS)
+    return column.set(blank | column.str.contains(UNSEEN), None)
+
+
+def _values(marks: pl.Series, options: Options) -> pl.Series:
+    """Roughly, to tell what a column is: null for words, and NaN for what `missing` names."""
+    values = cells.unlabelled(marks).str.replace(",", ".").cast(pl.Float64, strict=False)
+    values = values.set(values.is_infinite(), np.nan)
+    if not options.missing:
+        return values
+    return values.set(scales.marked(marks, options) & marks.is_not_null(), np.nan)

@@ -12,9 +12,8 @@ import polars as pl
 from bkit.ratings.ratings import Ratings
 from bkit.readers import archives, movielens, netflix, parsed
 from bkit.readers.archives import File
-from bkit.readers.options import Options
-from bkit.readers.tables import frames as tables
-from bkit.readers.tables import grids
+from bkit.readers.options import DECLARED, Options
+from bkit.readers.tables import convert, grids
 from bkit.support.paths import DATA
 
 TABLES = (".csv", ".tsv", ".parquet", *grids.WORKBOOKS)
@@ -22,32 +21,37 @@ Plan = tuple[list[File], Callable[[], Ratings]]  # the files that matter, and ho
 
 
 def load(source: Any = None, **options: Any) -> Ratings:
-    """Ratings from the bundled set, a name like "ml-1m", a file, folder or archive, or a frame.
+    """Ratings from the bundled set, a name like "ml-1m", a file, folder, archive, frame or matrix.
 
-    Most sources need no options, and an error names the one that would settle it:
-
-    user, item, rating, date   a column's name, or its number from 0 in a file without a header
-    date=False                 do without dates
-    ignore                     names of columns to leave out
-    keep="latest"              keep the latest rating of a repeated pair
-    wide=True                  a row per person and a column per film
-    sheet, separator, encoding such as "Form responses", ";" and "cp1252"
-    dayfirst, date_format      for 01/02/2024, and for any form that `strptime` can describe
+    Their `reading` says how the source was read. Most sources need no options, and an error names
+    the one that would settle it:
     """
-    given = Options(**options)
+    return read(source, Options(**options))
+
+
+load.__doc__ = f"{load.__doc__}" + "".join(
+    f"\n    {name:<13}{text}" for name, (_, text) in DECLARED.items()
+)
+
+
+def read(source: Any, options: Options) -> Ratings:
     if source is None:
-        films = pl.read_parquet(DATA / "films.parquet")
-        ratings = tables.from_frame(pl.read_parquet(DATA / "ratings.parquet"), given)
-        return replace(ratings, catalog=films, name="MovieLens latest-small")
+        films, name = pl.read_parquet(DATA / "films.parquet"), "MovieLens latest-small"
+        ratings = convert.from_frame(pl.read_parquet(DATA / "ratings.parquet"), options, name)
+        return replace(ratings, catalog=films, name=name)
     if isinstance(source, Ratings):
-        return source
+        if options == Options():
+            return source
+        return replace(read(source.frame, options), catalog=source.catalog, name=source.name)
     if isinstance(source, str | os.PathLike):
         path = _locate(source)
         with archives.intact(path.name):
-            return _from_path(path, given)
-    if not (isinstance(source, dict | pl.LazyFrame) or hasattr(source, "columns")):
-        raise TypeError(f"expected a path, a name or a frame, not {type(source).__name__}")
-    return tables.from_frame(source, given)
+            return _from_path(path, options)
+    if isinstance(source, dict | pl.LazyFrame) or hasattr(source, "columns"):
+        return convert.from_frame(source, options)
+    if getattr(source, "ndim", None) == 2:
+        return convert.from_matrix(source, options)
+    raise TypeError(f"expected a path, a name, a frame or a matrix, not {type(source).__name__}")
 
 
 def _locate(source: str | os.PathLike[str]) -> Path:
@@ -75,18 +79,18 @@ def _from_path(path: Path, options: Options) -> Ratings:
 def _plan_file(file: File, options: Options) -> Plan:
     if netflix.TRAINING.fullmatch(file.name) or archives.is_tar(file):
         whole = not netflix.TRAINING.fullmatch(file.name)
-        return [file], lambda: netflix.read([file], options.encoding, whole)
+        return [file], lambda: netflix.read([file], options, whole)
     if file.name.lower() in ("u.data", "ratings.dat"):
         files = movielens.parts(file)
         return files, lambda: movielens.read(files, options)
-    return [file], lambda: tables.from_file(file, options)
+    return [file], lambda: convert.from_file(file, options)
 
 
 def _plan_folder(folder: File, name: str, options: Options) -> Plan:
     everything = list(archives.walk(folder))
     if any(netflix.TRAINING.fullmatch(file.name) for file in everything):
         files = netflix.parts(everything)
-        return files, lambda: netflix.read(files, options.encoding)
+        return files, lambda: netflix.read(files, options)
     editions = [file for file in everything if file.name.lower() in movielens.FILMS]
     found = editions or [
         f for f in everything if f.name.lower().endswith(TABLES) or archives.is_tar(f)

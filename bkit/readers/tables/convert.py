@@ -1,8 +1,10 @@
-"""From a frame, a Parquet file, delimited text or a workbook to Ratings."""
+"""From a frame, a matrix, a Parquet file, delimited text or a workbook to Ratings."""
 
+from ast import literal_eval
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from bkit.ratings import columns
@@ -10,26 +12,53 @@ from bkit.ratings.ratings import MAX_ROWS, Ratings
 from bkit.readers import archives
 from bkit.readers.archives import File
 from bkit.readers.options import Options
-from bkit.readers.tables import cells, grids, headers, surveys
+from bkit.readers.tables import cells, grids, headers, scales, surveys
 from bkit.readers.tables.grids import Grid
 from bkit.support import checks
+from bkit.support.arrays import Floats
 
 NEEDED = ("user", "item", "rating")
 ROW = 100  # bytes per row while a frame becomes Ratings
 
 
-def from_frame(table: Any, options: Options, source: str = "") -> Ratings:
+def from_frame(table: Any, options: Options, source: str = "the table") -> Ratings:
     """A frame's ids keep their types."""
     if any(getattr(getattr(table, "index", None), "names", ())):  # pandas keeps ids in the index
         table = table.reset_index(drop=set(table.index.names) <= set(table.columns))
     frame = columns.as_frame(table)
     body = Grid(frame, pl.int_range(len(frame), eager=True), source)
     found = headers.matches(frame.columns, options)
-    if not options.wide and all(found[role] for role in NEEDED):
+    if not (options.wide or options.films) and all(found[role] for role in NEEDED):
         return _ratings(headers.select(frame.columns, body, options), options)
     if options.wide is not False and (long := surveys.melt(frame.columns, body, options)):
         return _ratings(long, options)
-    raise _unknown_layout(frame.columns, source or "the table", options)
+    raise _unknown_layout(frame.columns, source, options)
+
+
+def from_matrix(matrix: Any, options: Options) -> Ratings:
+    """A row per user and a column per item. NaN, and what a sparse matrix omits, is no rating."""
+    if hasattr(matrix, "tocoo"):
+        entries = matrix.tocoo()
+        u, i, r = entries.row, entries.col, entries.data
+    elif options.columns:
+        return from_frame(pl.DataFrame(np.asarray(matrix), orient="row"), options, "the matrix")
+    else:
+        dense: Floats = np.asarray(np.ma.asarray(matrix, float).filled(np.nan))
+        u, i = np.nonzero(~np.isnan(dense))
+        r = dense[u, i]
+        if dense.shape[1] in (3, 4) and not options.wide:
+            raise ValueError(
+                "the matrix could have a row per user (pass wide=True) "
+                "or a row per rating (pass user=0, item=1, rating=2)"
+            )
+        if r.size == dense.size and not (r.all() or options.missing or options.scale is not None):
+            raise ValueError(
+                "the matrix has zeros and no NaN; pass missing=0 if they mean no rating, "
+                f"or else {options.spell(scale=(float(r.min()), float(r.max())))}"
+            )
+    frame = pl.DataFrame({"user": u.astype(int), "item": i.astype(int), "rating": r})
+    table = Grid(frame, frame["user"], "the matrix")
+    return _ratings(table.noting("A row per user and a column per item, both from 0."), options)
 
 
 def from_file(file: File, options: Options) -> Ratings:
@@ -38,15 +67,17 @@ def from_file(file: File, options: Options) -> Ratings:
     sheets = [grid for grid in grids.read(file, options) if len(grid.cells)]
     if not sheets:
         raise ValueError(f"{file.name} is empty: it has no ratings")
-    tables = [] if options.wide else [t for grid in sheets if (t := _long(grid, options))]
+    told = options.wide or options.films
+    tables = [] if told else [t for grid in sheets if (t := _long(grid, options))]
     if not tables and options.wide is not False:
-        tables = [t for grid in sheets if (t := surveys.melt(*surveys.split(grid), options))]
+        tables = [t for grid in sheets if (t := _wide(grid, options))]
     if not tables:
         header, _ = surveys.split(max(sheets, key=lambda grid: len(grid.cells)))
         raise _unknown_layout(header, file.name, options)
     if len(tables) > 1:
         both = " and ".join(table.source for table in tables)
-        raise ValueError(f"{both} each hold ratings; choose one with sheet=")
+        first = literal_eval(tables[0].source.removeprefix(f"{file.name}, sheet "))
+        raise ValueError(f"{both} each hold ratings; choose, as in {options.spell(sheet=first)}")
     table = tables.pop()
     del sheets
     with table.located():
@@ -64,7 +95,7 @@ def _parquet(file: File) -> pl.DataFrame:
         checks.memory(rows * ROW, f"Reading {file.name}")
         with archives.opened(file) as stream:
             return pl.read_parquet(stream)
-    except pl.exceptions.PolarsError as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise ValueError(f"{file.name} is damaged or not a Parquet file ({error})") from None
 
 
@@ -76,29 +107,53 @@ def _long(grid: Grid, options: Options) -> Grid | None:
     return headers.select([""] * len(header) if options.headerless else header, body, options)
 
 
+def _wide(grid: Grid, options: Options) -> Grid | None:
+    header, row = surveys.split(grid)
+    table = surveys.melt(header, grid[row + 1 :], options)
+    # Only a survey has to have as many fields as its header: other sheets may hold anything.
+    return table and table.noting(*headers.below(grid, row)[1].notes)
+
+
 def _unknown_layout(header: headers.Header, source: str, options: Options) -> ValueError:
     found = headers.matches(header, options)
-    lacking = next((role for role in NEEDED if not found[role]), "film")
+    lacking = [role for role in NEEDED if not found[role]]
+    wanted = options.columns.get(lacking[0], lacking[0]) if lacking else "of ratings"
+    taken = {k for places in found.values() for k in places}
+    free = [name for k, name in enumerate(header) if name and k not in taken]
+    named = options.spell(**dict(zip(lacking, free, strict=False))) or "their names"
+    numbered = options.spell(user=0, item=1, rating=2)
+    rows = "film and a column per person" if found["item"] else "person and a column per film"
     return ValueError(
-        f"{source}: no column {options.columns.get(lacking, lacking)!r} among "
-        f"{[name for name in header if name][:12]}. Name the columns, as in "
-        'user="Who", item="What", rating="Mark", or number them from 0 if there is no header. '
-        "For a row per person and a column per film, pass wide=True."
+        f"{source}: no column {wanted!r} among {headers.listed(header)}. Name the columns, as in "
+        f"{named}, or if there is no header number them, as in {numbered}; "
+        f"for a row per {rows}, pass {options.spell(wide=True)}"
     )
 
 
 def _ratings(table: Grid, options: Options) -> Ratings:
-    if table.cells.is_empty():
-        raise ValueError(f"{table.source or 'the table'} is empty: it has no ratings")
-    frame = table.cells.with_columns(cells.numbers(table.cells["rating"]))
+    table = scales.checked(table, options)
+    frame, rows = table.cells, len(table.cells)
     if "date" in frame:
         with table.located():
             frame = frame.with_columns(date=cells.times(frame["date"], options))
     table = replace(table, cells=frame)
     if options.keep:
         table = table[_latest(frame)]
-    with table.located():
-        return Ratings.of(table.cells, catalog(table.cells))
+        table = table.noting(f"Replaced by later ones: {rows - len(table.cells):,} of the ratings.")
+    try:
+        with table.located():
+            ratings = Ratings.of(table.cells, catalog(table.cells))
+    except ValueError as error:
+        if " already rated " not in str(error):
+            raise
+        advice = f"To keep the latest of each pair, pass {options.spell(keep='latest')}"
+        raise ValueError(f"{error}. {advice}") from None
+    dates = "undated"
+    if ratings.t is not None:
+        dates = "dated {} to {}".format(*np.array([ratings.t.min(), ratings.t.max()], "M8[D]"))
+    scale = f"from {ratings.r.min():g} to {ratings.r.max():g}"
+    summary = f"Read {table.source}: {len(ratings):,} ratings {scale}, {dates}."
+    return replace(ratings, reading="\n".join([summary, *table.notes]))
 
 
 def _latest(frame: pl.DataFrame) -> pl.Series:

@@ -196,7 +196,7 @@ def _pairs(table: pl.DataFrame) -> pl.Series:
         number = column.cast(pl.String).str.replace(r",0{1,2}$", "").cast(float, strict=False)
         columns.refuse((number % 1 != 0).fill_null(True), column, "id is not a whole number")
         ids.append(number.cast(pl.String).str.strip_suffix(".0"))
-    return pl.select(pair=pl.format("user {}, item {}", *ids)).to_series()
+    return ("user " + ids[0] + ", item " + ids[1]).alias("pair")
 
 
 def plot(board: pl.DataFrame) -> Figure:

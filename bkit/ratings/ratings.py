@@ -14,6 +14,7 @@ from bkit.support.arrays import Floats, Ints, Mask, count, sort_by
 from bkit.support.lazy import lazy
 
 MAX_ROWS = 2**31 - 1
+KEEP = 'bkit.load(source, keep="latest")'
 TRAIN, PROBE, QUIZ, TEST = range(4)
 
 
@@ -77,7 +78,9 @@ class Ratings(Pairs):
     reading: str = ""  # how `bkit.load` read the source: its columns, scale and what was left out
 
     @staticmethod
-    def of(table: Any, catalog: pl.DataFrame | None = None, name: str = "ratings") -> Ratings:
+    def of(
+        table: Any, catalog: pl.DataFrame | None = None, name: str = "ratings", keep: str = KEEP
+    ) -> Ratings:
         """Check a frame whose columns are already called user, item, rating and perhaps date."""
         frame = columns.as_frame(table, "user", "item", "rating")
         if frame.is_empty():
@@ -87,7 +90,8 @@ class Ratings(Pairs):
         if repeat := ratings.first_repeat():
             user, item = frame.select("user", "item").row(repeat[1])
             raise ValueError(
-                f"row {repeat[1]}: user {user!r} already rated item {item!r} in row {repeat[0]}"
+                f"row {repeat[1]}: user {user!r} already rated item {item!r} in row {repeat[0]}. "
+                f"To keep the latest of each pair, use {keep}"
             )
         return replace(ratings, catalog=catalog, name=name)
 

@@ -1,5 +1,7 @@
 """Ids, numbers and dates as people write them. What could mean two things is refused."""
 
+import re
+
 import polars as pl
 
 from bkit.ratings.columns import refuse
@@ -16,12 +18,13 @@ CLOCKS = (
     (1e17, 1e19, 1e-9, 0),
 )
 TIME = r"(?i)[T ,]+(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))?\s*([ap]m)?.*$"
-PLAIN = ("%Y-%m-%d", "%d-%B-%Y", "%B-%d-%Y", "%d-%B-%y")
+PLAIN = ("%Y-%m-%d", "%d-%b-%Y", "%b-%d-%Y", "%d-%b-%y")
 ORDERS = {  # what comes first: its forms, and the option that says so
     "day": (("%d-%m-%Y", "%d-%m-%y"), {"dayfirst": True}),
     "month": (("%m-%d-%Y", "%m-%d-%y"), {"dayfirst": False}),
     "year": (("%y-%m-%d",), {"yearfirst": True}),
 }
+SHAPES = {"%Y": r"\d{4}", "%y": r"\d\d", "%b": "[A-Za-z]{3}"}
 SCIENTIFIC = r"^\d(?:[.,](\d+))?[eE]\+(\d+)$"
 
 
@@ -116,15 +119,14 @@ def _days(column: pl.Series, options: Options) -> pl.Series:
     written = column.str.replace(TIME, "")
     distinct = written.unique()
     tidy = distinct.str.replace(r"^(\d{4})(\d\d)(\d\d)$", "${1}-${2}-${3}")
-    tidy = tidy.str.replace_all(r"[-/., ]+", "-")
+    tidy = tidy.str.replace_all(r"[-/., ]+", "-").str.replace(r"([A-Za-z]{3})[A-Za-z]+", "${1}")
     orders = ["day"] * (options.dayfirst is not False) + ["month"] * (options.dayfirst is not True)
     if options.yearfirst:
         orders = ["year"]
     elif options.yearfirst is None and options.dayfirst is None:
         orders += ["year"] * tidy.str.contains(r"^\d\d-\d\d-\d\d$").all()
     forms = [("", form) for form in PLAIN] + [(o, form) for o in orders for form in ORDERS[o][0]]
-    readings = [(order, tidy.str.to_date(form, strict=False)) for order, form in forms]
-    readings = [(o, days.set(days.dt.year() < 1000, None)) for o, days in readings]  # %Y takes 24
+    readings = [(order, _parsed(tidy, form)) for order, form in forms]
     fewest = min(days.null_count() for _, days in readings)
     fitting = {
         order: written.replace_strict(distinct, days)
@@ -147,6 +149,12 @@ def _days(column: pl.Series, options: Options) -> pl.Series:
                 f"could have {' or '.join(fitting)} first; pass {', or '.join(ways)}",
             )
     return best
+
+
+def _parsed(written: pl.Series, form: str) -> pl.Series:
+    """Only what has the form's shape: the parser would take 24 for a year of four digits."""
+    shape = re.sub("%.", lambda part: SHAPES.get(part[0], r"\d\d?"), form)
+    return written.str.extract(f"^({shape})$").str.to_date(form, strict=False)
 
 
 def _time_of_day(column: pl.Series) -> pl.Series:

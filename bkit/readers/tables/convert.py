@@ -140,14 +140,8 @@ def _ratings(table: Grid, options: Options) -> Ratings:
     if options.keep:
         table = table[_latest(frame)]
         table = table.noting(f"Replaced by later ones: {rows - len(table.cells):,} of the ratings.")
-    try:
-        with table.located():
-            ratings = Ratings.of(table.cells, catalog(table.cells))
-    except ValueError as error:
-        if " already rated " not in str(error):
-            raise
-        advice = f"To keep the latest of each pair, pass {options.spell(keep='latest')}"
-        raise ValueError(f"{error}. {advice}") from None
+    with table.located():
+        ratings = Ratings.of(table.cells, catalog(table.cells), keep=options.spell(keep="latest"))
     dates = "undated"
     if ratings.t is not None:
         dates = "dated {} to {}".format(*np.array([ratings.t.min(), ratings.t.max()], "M8[D]"))

@@ -59,7 +59,7 @@ class Grid:
             said = re.sub(r"^row (\d+)(?=:)", lambda m: self.where(int(m[1])), str(error))
             if said == str(error):
                 raise
-            earlier = r"(?<= in )row (\d+)$"
+            earlier = r"(?<= in )row (\d+)(?=\. To keep)"
             said = re.sub(earlier, lambda m: f"{self.unit} {self.places[int(m[1])]}", said)
             raise ValueError(said) from None
 

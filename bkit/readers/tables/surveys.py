@@ -139,9 +139,9 @@ def _refuse_other_columns(numbers: Floats, heads: list, body: Grid, options: Opt
 
 def _refuse_other_rows(numbers: Floats, ids: pl.Series, options: Options) -> None:
     plain = ids.str.to_lowercase().str.replace_all(r"\(.*|\W", "")
-    summary = plain.str.contains(f"^{SUMMARY}$") | pl.Series(values=_averages(numbers.T))
+    summary = plain.str.contains(f"^{SUMMARY}$") | pl.Series(_averages(numbers.T).tolist())
     refuse(summary, ids.alias("row"), "is a summary of the others; delete it")
-    ids = cells.text(ids).set(pl.Series(np.isnan(numbers).all(axis=1)), None)
+    ids = cells.text(ids).set(pl.Series(np.isfinite(numbers).sum(axis=1) == 0), None)
     twice = ids.is_not_null() & ~ids.is_first_distinct() & (not options.keep)
     refuse(twice, ids, "is also in an earlier row; change one to tell them apart, or delete one")
 

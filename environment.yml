@@ -9,7 +9,6 @@ dependencies:
   - fastexcel >=0.12
   - filelock >=3.15
   - ipywidgets >=8.1
-  - joblib >=1.4
   - jupyterlab >=4.2
   - matplotlib-base >=3.9
   - nbclient >=0.10

@@ -1,12 +1,12 @@
 """The BellKor 2008 solution to the Netflix Prize, as a course that runs."""
 
+import bkit.support.parallel  # before polars, whose threads it may limit
 from bkit.catalogue.solution import solution, solution_table
 from bkit.core.fit import Fit, load_fit
-from bkit.core.model import Model
+from bkit.core.model import Model, as_model
 from bkit.core.ranking import dcg, ndcg
 from bkit.core.stages import Learnt
-from bkit.ensembles.blend import blend
-from bkit.ensembles.given import given
+from bkit.ensembles.blend import blend, given
 from bkit.ensembles.imputed import Imputed
 from bkit.ensembles.mix import Mix, forward_selection, mix, probe_predictions, quiz_blend
 from bkit.experiments.scores import compare, predictions, score

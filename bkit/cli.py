@@ -13,7 +13,7 @@ import polars as pl
 import bkit
 from bkit.course import flags, output, ratings
 from bkit.experiments import jobs
-from bkit.support import checks, disk, paths
+from bkit.support import checks, disk, parallel, paths
 
 ENTRY = re.compile(r"[0-9a-f]{64}\.(zip|lock|bkit)|\.[0-9a-f]{32}\.part")  # a digest, or a draft
 
@@ -29,6 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             if (value := getattr(options, name, None)) is not None:
                 os.environ[f"BKIT_{name.upper()}"] = str(value)
         flags.export(options)
+        parallel.limit_libraries()
         _anchor_paths()
         return options.run(options) or 0
     except (ValueError, OSError, MemoryError, FloatingPointError) as error:
@@ -50,13 +51,19 @@ def lab(options: argparse.Namespace) -> None:
     from bkit.course import notebooks  # nbformat takes seconds to import
 
     print(ratings().reading)  # refuse a bad source now, rather than in the first cell
-    folder = options.student or options.folder
-    if folder is None and paths.IN_CHECKOUT:
+    folder = options.student or options.folder or Path("bkit-notebooks")
+    other_data = bool(os.environ.get("BKIT_DATA"))
+    if options.edit:
+        if other_data or not paths.IN_CHECKOUT:
+            raise ValueError("--edit works in a checkout, on the bundled ratings")
         folder = paths.NOTEBOOKS
     else:
-        folder = folder or Path("bkit-notebooks")
-        for path in notebooks.copy(folder, solutions=not options.student):
-            risk = ", and may hold solutions" if options.student else ""
+        if folder.resolve() == paths.NOTEBOOKS.resolve():
+            raise ValueError(f"{folder} holds the originals; choose another folder, or use --edit")
+        if not options.student:
+            notebooks.keep_from_git(folder, ["/[0-9][0-9]-*.ipynb", ".ipynb_checkpoints/"])
+        for path in notebooks.copy(folder, bool(options.student), outputs=not other_data):
+            risk = ", and may hold solutions or private data" if options.student else ""
             print(f"Kept {path}, which differs from the course's{risk}.")
     if options.student:
         print(f"The notebooks without solutions are in {folder}.")
@@ -64,7 +71,8 @@ def lab(options: argparse.Namespace) -> None:
     from jupyterlab.labapp import LabApp
 
     port = [f"--port={options.port}"] if options.port is not None else []
-    LabApp.launch_instance([str(folder.absolute()), *port, *options.jupyter])
+    # With -y, Ctrl-C stops Jupyter without a question.
+    LabApp.launch_instance([str(folder.absolute()), "-y", *port, *options.jupyter])
 
 
 def reproduce(options: argparse.Namespace) -> None:
@@ -77,7 +85,7 @@ def reproduce(options: argparse.Namespace) -> None:
     if address := os.environ.get("BKIT_SCHEDULER"):
         jobs.connect(address).close()  # refuse once, rather than in every notebook
     print(ratings().reading)
-    failed = reproduce.reproduce(chosen, options.out, options.jobs)
+    failed = reproduce.reproduce(chosen, options.out)
     print(f"Open {options.out / 'index.html'}")
     if failed:
         raise ValueError(f"these notebooks stopped early: {', '.join(failed)}")
@@ -148,6 +156,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     where = p.add_mutually_exclusive_group()
     where.add_argument("folder", nargs="?", type=Path, metavar="DIR", help="work on copies here")
+    where.add_argument("--edit", action="store_true", help="open the originals of a checkout")
     where.add_argument("--student", type=Path, metavar="DIR", help="only copy, without solutions")
     flags.add(p)
     p.add_argument("--port", type=int, help="Jupyter's port")
@@ -156,7 +165,7 @@ def _parser() -> argparse.ArgumentParser:
     p.add_argument("notebooks", nargs="*", metavar="NOTEBOOK", help="such as 04 07; default: all")
     flags.add(p)
     p.add_argument("--out", type=Path, default="results", metavar="DIR", help="default: results")
-    p.add_argument("--jobs", type=int, metavar="N", help="fits at once; default: one per core")
+    p.add_argument("--jobs", type=int, metavar="N", help="fits at once; 1 keeps to one core")
     p.add_argument("--scheduler", metavar="ADDRESS", help="send the fits to this Dask cluster")
     p.add_argument("--refresh", action="store_true", help="also update notebooks/ and figures/")
 

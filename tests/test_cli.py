@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import nbformat
 import polars as pl
@@ -85,15 +86,15 @@ def test_reproduce_writes_a_handout_and_replaces_only_its_own_files(tmp_path, fr
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send Ctrl-C to one process")
-def test_ctrl_c_stops_reproduce_and_its_kernels(tmp_path, course_folder):
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_ctrl_c_stops_reproduce_and_its_kernels(tmp_path, course_folder, jobs):
     for name in ("00-first", "01-second", "02-third"):
         note = f"open({str(tmp_path / 'started')!r} + str(os.getpid()), 'w').close()"
         write(course_folder, name, new_code_cell(f"import os, time\n{note}\ntime.sleep(120)"))
     script = (
-        "import signal, pathlib, bkit.support.paths, bkit.cli as cli\n"
-        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "import pathlib, bkit.support.paths, bkit.cli as cli\n"
         f"bkit.support.paths.NOTEBOOKS = pathlib.Path({str(course_folder)!r})\n"
-        "raise SystemExit(cli.main(['reproduce', '--jobs=2']))"
+        f"raise SystemExit(cli.main(['reproduce', '--jobs={jobs}']))"
     )
     with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE, text=True) as run:
         while not list(tmp_path.glob("started*")) and run.poll() is None:
@@ -101,7 +102,7 @@ def test_ctrl_c_stops_reproduce_and_its_kernels(tmp_path, course_folder):
         run.send_signal(signal.SIGINT)
         assert run.communicate(timeout=60)[1] == "bkit: stopped. The finished fits are kept.\n"
     kernels = [int(path.name.removeprefix("started")) for path in tmp_path.glob("started*")]
-    assert 1 <= len(kernels) <= 2
+    assert 1 <= len(kernels) <= jobs
     assert not any(map(psutil.pid_exists, kernels))
 
 
@@ -114,10 +115,14 @@ def test_ctrl_c_stops_reproduce_and_its_kernels(tmp_path, course_folder):
         ("reproduce --data ml-1m --refresh", "bundled"),
         ("reproduce --out checkout", "another --out"),
         ("lab --data absent.csv", "absent.csv"),
+        ("lab --edit --data ratings.csv", "bundled"),
+        ("lab checkout/notebooks", "originals"),
+        ("lab --student checkout/notebooks", "originals"),
         ("prize score absent", "absent"),
     ],
 )
-def test_an_error_is_one_line(arguments, cause, capsys):
+def test_an_error_is_one_line(arguments, cause, frame, capsys):
+    frame.write_csv("ratings.csv")
     assert main(arguments.split()) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
@@ -131,9 +136,44 @@ def test_students_get_no_solutions(tmp_path):
     assert "course.forest" in text
 
 
-def test_lab_keeps_an_edited_notebook_and_jupyters_defaults(tmp_path, monkeypatch, capsys):
-    launched = []
-    monkeypatch.setattr("jupyterlab.labapp.LabApp.launch_instance", launched.append)
+@pytest.fixture
+def launched(monkeypatch):
+    log = []
+    monkeypatch.setattr("jupyterlab.labapp.LabApp.launch_instance", log.append)
+    return log
+
+
+def test_a_folder_for_students_stays_without_solutions(tmp_path, launched, capsys):
+    main(["lab", "--student", "homework"])
+    (tmp_path / "homework" / "00-first.ipynb").unlink()
+    main(["lab", "homework"])
+    main(["lab", "homework"])
+    assert "the secret" not in (tmp_path / "homework" / "00-first.ipynb").read_text("utf-8")
+    assert "Kept" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("where", [[], ["new/folder"], ["."]])
+def test_other_data_reaches_neither_git_nor_a_handout(where, frame, launched, tmp_path):
+    def untracked():
+        return subprocess.check_output(["git", "ls-files", "-o", "--exclude-standard"], text=True)
+
+    frame.write_csv("survey.csv")
+    subprocess.run(["git", "init", "-q"], check=True)
+    before = untracked()
+    main(["lab", *where, "--data", "survey.csv"])
+    opened = Path(launched[0][0], "00-first.ipynb")
+    opened.write_text(opened.read_text("utf-8").replace("Scores.", "Ann"), "utf-8")
+    assert untracked().removeprefix(".gitignore\n") == before
+    main(["lab", "--student", "homework"])
+    assert "Ann" not in (tmp_path / "homework" / "00-first.ipynb").read_text("utf-8")
+
+
+def test_editing_the_originals_takes_a_flag(launched, course_folder):
+    main(["lab", "--edit"])
+    assert launched[0][0] == str(course_folder)
+
+
+def test_lab_keeps_an_edited_notebook_and_jupyters_defaults(tmp_path, launched, capsys):
     main(["lab", "mine"])
     (tmp_path / "mine" / "00-first.ipynb").write_text("my work")
     (tmp_path / "mine" / "01-second.ipynb").unlink()
@@ -141,7 +181,10 @@ def test_lab_keeps_an_edited_notebook_and_jupyters_defaults(tmp_path, monkeypatc
     assert (tmp_path / "mine" / "00-first.ipynb").read_text() == "my work"
     assert (tmp_path / "mine" / "01-second.ipynb").exists()
     assert capsys.readouterr().out.count("Kept") == 1
-    assert launched == [[str(tmp_path / "mine")], [str(tmp_path / "mine"), "--no-browser"]]
+    assert launched == [
+        [str(tmp_path / "mine"), "-y"],
+        [str(tmp_path / "mine"), "-y", "--no-browser"],
+    ]
 
 
 def test_clearing_the_cache_spares_other_files(split, capsys):

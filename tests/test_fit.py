@@ -15,8 +15,8 @@ def fit(split):
 
 def test_importing_loads_no_plots_and_no_kernels():
     code = (
-        "import sys, bkit; assert not {'matplotlib', 'pooch', 'joblib'} & set(sys.modules);"
-        "assert not bkit.arrays._place.signatures"
+        "import sys, bkit; assert not {'matplotlib', 'pooch'} & set(sys.modules);"
+        "assert not bkit.support.arrays._place.signatures"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 
@@ -77,9 +77,9 @@ def test_a_stage_adds_no_second_mean_and_clipping_comes_last(ratings):
 
 def test_many_users_get_the_lists_they_would_get_alone(fit):
     more = fit.with_user(1, pl.DataFrame({"item": [0, 7], "rating": [5, 1]}))
-    table = more.recommend([106, 1, -5, 100], 3)
-    assert table["user"].unique(maintain_order=True).to_list() == [106, 1, -5, 100]
-    for user in (106, 1, -5):
+    table = more.recommend([106, 1, 109, 100], 3)
+    assert table["user"].unique(maintain_order=True).to_list() == [106, 1, 109, 100]
+    for user in (106, 1, 109):
         assert table.filter(user=user).drop("user").equals(more.recommend(user, 3))
     assert len(more.recommend(1, 1000)) == 38
 
@@ -115,3 +115,21 @@ def test_a_new_user_may_give_stars_that_nobody_else_gave(frame):
     for stars in (0, 6):
         with pytest.raises(ValueError, match="off the scale"):
             fit.with_user(1, {"item": [7], "rating": [stars]})
+
+
+def test_a_list_for_an_unknown_user_is_refused_with_the_near_matches():
+    frame = {"user": ["Ann", "Ann", "Bo"], "item": [1, 2, 1], "rating": [5, 3, 1]}
+    fit = bkit.GlobalEffects(2).fit(bkit.load(frame))
+    for users in ("ann", "ANNE", ["Bo", "Ann "]):
+        with pytest.raises(ValueError, match=r"there is no user .* Did you mean 'Ann'\?"):
+            fit.recommend(users)
+    with pytest.raises(ValueError, match=r"no user 'Zed'\. fit.with_user"):
+        fit.recommend("Zed")
+    assert 1 <= fit.predict({"user": ["ann"], "item": [1]})[0] <= 5
+
+
+def test_equal_ratings_leave_nothing_to_predict(frame):
+    ratings = bkit.Ratings.of(frame.with_columns(rating=4))
+    for source in (ratings, ratings.prize_split()):
+        with pytest.raises(ValueError, match="every rating is 4, so there is nothing to predict"):
+            bkit.svd(2).fit(source)

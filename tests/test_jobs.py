@@ -14,7 +14,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import bkit
-from bkit.experiments import cache
+from bkit.experiments import jobs
 from bkit.support import disk, parallel
 
 HERE = Path(__file__).parent
@@ -77,15 +77,14 @@ def start(tmp_path):
         process.wait()
 
 
-def in_background(start, folder, jobs):
-    heed = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
-    script = f"{heed}; import test_jobs; test_jobs.table({str(folder)!r})"
-    return start("-c", script, BKIT_JOBS=str(jobs))
+def in_background(start, folder, cores):
+    script = f"import test_jobs; test_jobs.table({str(folder)!r})"
+    return start("-c", script, BKIT_JOBS=str(cores))
 
 
 @pytest.mark.slow
 def test_a_killed_run_resumes_from_its_finished_fits(start, tmp_path, expected):
-    run = in_background(start, tmp_path, jobs=1)
+    run = in_background(start, tmp_path, cores=1)
     wait_for(lambda: fits(tmp_path, 3))
     run.kill()
     run.wait()
@@ -96,7 +95,7 @@ def test_a_killed_run_resumes_from_its_finished_fits(start, tmp_path, expected):
 
 @pytest.mark.slow
 def test_two_processes_fit_each_model_once(start, tmp_path, expected):
-    other = in_background(start, tmp_path, jobs=1)
+    other = in_background(start, tmp_path, cores=1)
     wait_for(lambda: fits(tmp_path, 3))
     with ThreadPoolExecutor() as pool, pytest.MonkeyPatch.context() as patch:
         patch.setenv("BKIT_JOBS", "2")
@@ -110,13 +109,22 @@ def test_two_processes_fit_each_model_once(start, tmp_path, expected):
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send Ctrl-C to one process")
-@pytest.mark.parametrize("jobs", [1, 2])
-def test_ctrl_c_stops_a_compare(start, tmp_path, jobs):
-    run = in_background(start, tmp_path, jobs)
+@pytest.mark.parametrize("cores", [1, 2])
+def test_ctrl_c_stops_a_compare(start, tmp_path, cores):
+    run = in_background(start, tmp_path, cores)
     wait_for(lambda: fits(tmp_path, 3))
     run.send_signal(signal.SIGINT)
     assert run.wait(20) != 0  # left alone, it would wait for two minutes
     assert not fits(tmp_path, 6)
+
+
+def test_a_plain_fit_never_sends_ratings_to_a_cluster(split, monkeypatch):
+    monkeypatch.setenv("BKIT_SCHEDULER", "tcp://127.0.0.1:1")
+    monkeypatch.setattr(jobs, "connect", lambda address: pytest.fail("it connected"))
+    blend = bkit.blend([bkit.GlobalEffects(1), bkit.GlobalEffects(2)])
+    bkit.Imputed(blend, blend).fit(split)
+    with pytest.raises(pytest.fail.Exception):
+        bkit.compare([bkit.GlobalEffects(3)], split)
 
 
 def test_a_cache_that_cannot_be_written_only_warns(tmp_path, monkeypatch, split):
@@ -159,7 +167,7 @@ def test_a_cluster_gives_the_same_table(cluster, tmp_path, expected, kill):
         assert_frame_equal(result.result(120), expected, check_exact=True)
     made = len(fits(tmp_path))
     assert made > 6 if kill else made == 6
-    entries = list(disk.cache_folder().glob("predictions/*.zip"))
+    entries = list(disk.cache_folder().glob("predictions/*.bkit"))
     assert len(entries) == 12  # with those of `expected`
 
 
@@ -168,6 +176,6 @@ def test_a_cluster_fits_stages_and_refuses_other_code(cluster, split, monkeypatc
     model = bkit.GlobalEffects(2).then(bkit.GlobalEffects(6))
     found = bkit.compare([model], split)["rmse"][0]
     assert found == pytest.approx(model.fit(split).rmse(split.hidden))
-    monkeypatch.setattr(cache, "CODE", "edited")
+    monkeypatch.setattr(disk, "CODE", "edited")
     with pytest.raises(RuntimeError, match="another version"):
         bkit.compare([model], split)

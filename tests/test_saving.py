@@ -12,7 +12,7 @@ from saved_answers import GUEST, GUEST_RATINGS, USER, answers
 import bkit
 from bkit.core import migrations
 from bkit.core.migrations import VERSION, add, drop, edit, rename
-from bkit.core.outside import as_model
+from bkit.core.model import as_model
 from bkit.support import packing
 
 VERSION_1 = Path(__file__).parent / "fixtures" / "version-1"

@@ -6,7 +6,6 @@ import polars as pl
 import pytest
 
 import bkit
-from bkit.experiments import cache
 from bkit.models.additive import training
 from bkit.support import disk
 
@@ -36,11 +35,19 @@ def test_compare_pools_splits_and_pairs_the_differences(ratings, split):
     for model, rmse in zip(MODELS.values(), table["rmse"], strict=True):
         errors = np.r_[
             model.fit(split).predict(split.hidden) - split.hidden.r,
-            model.fit(train, pairs=test).predict(test) - test.r,
+            model.fit(train).predict(test) - test.r,
         ]
         assert rmse == pytest.approx(np.sqrt(np.mean(errors**2)))
     assert table.row(1)[2:] == (0, 0, 0)
     assert table["low"][0] < table["difference"][0] < table["high"][0]
+
+
+def test_a_tuple_brings_its_pairs_only_on_request(ratings):
+    model, (train, test) = bkit.svdpp(4), ratings.random_split(0.5)
+    plain, informed = (model.fit(train, pairs=pairs).rmse(test) for pairs in (None, test))
+    assert abs(plain - informed) > 1e-4
+    for options, rmse in ({}, plain), ({"pairs": False}, plain), ({"pairs": True}, informed):
+        assert bkit.compare([model], (train, test), **options)["rmse"][0] == pytest.approx(rmse)
 
 
 def test_intervals_resample_users_not_ratings():
@@ -65,7 +72,7 @@ def test_the_cache_serves_only_the_very_same_job(trained, split, frame, monkeypa
     bkit.compare([model], bkit.Split(bkit.load(edited), split.part))
     for change in ({"seed": 1}, {"threads": 2}, {"pairs": False}):
         bkit.compare([model], split, **change)
-    monkeypatch.setattr(cache, "CODE", "edited code")
+    monkeypatch.setattr(disk, "CODE", "edited code")
     bkit.compare([model], split)
     model.fit(split)
     assert len(trained) == 8
@@ -74,7 +81,7 @@ def test_the_cache_serves_only_the_very_same_job(trained, split, frame, monkeypa
 @pytest.mark.parametrize("damage", [lambda b: b[:99], lambda b: b[:300] + b"oops" + b[304:]])
 def test_a_damaged_entry_is_made_again(damage, split):
     table = bkit.compare(MODELS, split)
-    for path in disk.cache_folder().rglob("*.zip"):
+    for path in disk.cache_folder().rglob("*.bkit"):
         path.write_bytes(damage(path.read_bytes()))
     assert bkit.compare(MODELS, split).equals(table)
 
@@ -107,7 +114,7 @@ def test_a_students_predictor_is_compared_but_not_cached(split):
     np.testing.assert_allclose(
         bkit.predictions({"mine": FilmMean()}, split)["mine"], by_hand, atol=1e-5
     )
-    assert not list(disk.cache_folder().rglob("*.zip"))
+    assert not list(disk.cache_folder().rglob("*.bkit"))
 
 
 def test_bad_predictions_are_refused_by_name(split):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -108,6 +109,7 @@ class Fit:
         home = np.zeros(len(users), int)
         for k, guest in enumerate(self.guests, 1):
             home[columns.codes(users, guest.data.users) == 0] = k
+        _refuse_strangers(users.filter(home == 0), self.chain.data.users)
         chains = (self.chain, *self.guests)
         tables = [self._top(chains[k], users, np.flatnonzero(home == k), n, date)
                   for k in {0, *home}]  # fmt: skip
@@ -185,6 +187,15 @@ class Fit:
         asked = pl.DataFrame({"place": places[asker], "user": users.gather(places[asker])})
         films = data.films.select("item", "title")[i]
         return asked.hstack(films).with_columns(prediction=on_scale(scores, data))
+
+
+def _refuse_strangers(users: pl.Series, known: pl.Series) -> None:
+    """A mistyped id would get a list that looks personal, with films that its owner has rated."""
+    for user in users.filter(columns.codes(users, known) == len(known))[:1]:
+        ids = {name.casefold(): name for name in known} if isinstance(user, str) else {}
+        near = [repr(ids[name]) for name in difflib.get_close_matches(str(user).casefold(), ids)]
+        hint = f" Did you mean {' or '.join(near)}?" if near else ""
+        raise ValueError(f"there is no user {user!r}.{hint} fit.with_user adds a new one.")
 
 
 def load_fit(path: str | os.PathLike[str]) -> Fit:

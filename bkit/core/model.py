@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 from bkit.core.fit import Fit
+from bkit.core.outside import Given, Outside
 from bkit.core.stages import Chain, Learnt
 from bkit.core.task import Task
 from bkit.ratings.encoding import Data, Rows
@@ -35,11 +36,9 @@ class Model(Settings):
         """
         return Fit(self, self.train(Task.of(ratings, pairs, seed, threads)))
 
-    def then(self, stage: Model) -> Model:
-        """Fit `stage` on what this model leaves unexplained."""
-        if not isinstance(stage, Model):
-            raise TypeError(f"a stage must be a bkit model, not {type(stage).__name__}")
-        return stage.after(self)
+    def then(self, stage: Any) -> Model:
+        """Fit `stage`, a model or any fit/predict object, on what this model leaves unexplained."""
+        return as_model(stage).after(self)
 
     def train(self, task: Task, *, keep: bool = False) -> Chain:
         """Learn stage by stage. The task keeps the parents, so that each is trained once."""
@@ -121,6 +120,40 @@ class Then(Model):
     @property
     def last(self) -> Model:
         return self.second
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Custom(Model):
+    """See `as_model`."""
+
+    predictor: Any
+    name: str
+
+    __eq__, __hash__ = object.__eq__, object.__hash__  # the predictor may be mutable
+    cacheable = False
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def after(self, parent: Model) -> Model:
+        if isinstance(self.predictor, Given):
+            raise TypeError(
+                f"{self!r} is a fixed set of predictions, so it cannot fit the residuals of "
+                f"{parent!r}. Put the two side by side in a blend."
+            )
+        return Then(parent, self)
+
+    def learn(self, task: Task, parent: Chain) -> Learnt:
+        return Outside.fit(self.name, self.predictor, parent)
+
+
+def as_model(predictor: Any) -> Model:
+    """A model from any object whose `fit(ratings)` returns something with `predict(pairs)`."""
+    if isinstance(predictor, Model):
+        return predictor
+    if isinstance(predictor, type) or not callable(getattr(predictor, "fit", None)):
+        raise TypeError(f"{predictor!r} is not a model: it must be an object with fit(ratings)")
+    return Custom(predictor, type(predictor).__name__)
 
 
 class Request(NamedTuple):

@@ -1,26 +1,16 @@
-"""A student's predictor, dressed as a model so that it can be compared and blended."""
+"""Predictors from outside bkit, which work in the caller's ids and on the caller's scale."""
 
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
-from bkit.core.model import Model
 from bkit.core.stages import Chain, Learnt
-from bkit.core.task import Task
 from bkit.ratings.encoding import Data, Rows
 from bkit.ratings.ratings import Ratings
 from bkit.support.arrays import Floats
-
-
-def as_model(predictor: Any) -> Model:
-    """Accept any object whose `fit(ratings)` returns something with `predict(pairs)`."""
-    if isinstance(predictor, Model):
-        return predictor
-    if isinstance(predictor, type) or not callable(getattr(predictor, "fit", None)):
-        raise TypeError(f"{predictor!r} is not a model: it must be an object with fit(ratings)")
-    return Custom(predictor)
 
 
 def vector(values: Any, length: int, name: str) -> Floats:
@@ -36,46 +26,54 @@ def vector(values: Any, length: int, name: str) -> Floats:
     return array
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Custom(Model):
-    predictor: Any
-
-    __eq__, __hash__ = object.__eq__, object.__hash__  # the predictor may be mutable
-
-    def __repr__(self) -> str:
-        return type(self.predictor).__name__
-
-    @property
-    def cacheable(self) -> bool:
-        return False
-
-    def learn(self, task: Task, parent: Chain) -> Learnt:
-        data = task.data
-        p = data.decode(data)
-        # Undo the unit, and round away the float32 error so that a 4 is 4 again.
-        r = np.round(data.r * np.float64(data.unit), 5 - _magnitude(data))
-        ratings = Ratings(p.users, p.items, p.u.copy(), p.i.copy(), p.t, r, data.films)
-        # A copy, since many predictors return themselves and a blend fits each one twice.
-        fitted = deepcopy(self.predictor).fit(ratings)
-        if not callable(getattr(fitted, "predict", None)):
-            raise TypeError(f"{self!r}.fit must return an object with predict(pairs)")
-        return CustomRule(repr(self), fitted, data)
-
-
 @dataclass(frozen=True, eq=False)
-class CustomRule(Learnt):
+class Outside(Learnt):
+    """A fitted predictor: of the ratings if it is the first stage, and else of the residuals."""
+
     name: str
     fitted: Any
     data: Data
+    first: bool
+
+    @staticmethod
+    def fit(name: str, predictor: Any, parent: Chain) -> Learnt:
+        data, p, first = parent.data, parent.data.decode(parent.data), not parent.stages
+        # Undo the unit, and round away the float32 error so that a 4 is 4 again.
+        digits = 5 - int(np.floor(np.log10(max(abs(data.low), abs(data.high)))))
+        r = np.round((data.r if first else parent.residuals) * np.float64(data.unit), digits)
+        ratings = Ratings(p.users, p.items, p.u.copy(), p.i.copy(), p.t, r, data.films)
+        # A copy, since many predictors return themselves and a blend fits each one twice.
+        fitted = deepcopy(predictor).fit(ratings)
+        if not callable(getattr(fitted, "predict", None)):
+            raise TypeError(f"{name}.fit must return an object with predict(pairs)")
+        return Outside(name, fitted, data, first)
 
     def predict(self, rows: Rows, base: Floats, threads: int) -> Floats:
-        values = self.fitted.predict(self.data.decode(rows).pairs)
-        return (vector(values, len(rows), self.name) / self.data.unit).astype(np.float32)
+        values = vector(self.fitted.predict(self.data.decode(rows).pairs), len(rows), self.name)
+        return values / self.data.unit + (0 if self.first else base)
+
+    @property
+    def label(self) -> str:
+        return self.name
 
     @property
     def n_parameters(self) -> int:
         return int(getattr(self.fitted, "n_parameters", 0))
 
 
-def _magnitude(data: Data) -> int:
-    return int(np.floor(np.log10(max(abs(data.low), abs(data.high)) or 1)))
+@dataclass(frozen=True, eq=False)
+class Given:
+    """A predictor that only looks its answers up."""
+
+    name: str
+    table: pl.DataFrame  # user, item, prediction
+
+    def fit(self, ratings: Ratings) -> Self:
+        return self
+
+    def predict(self, pairs: pl.DataFrame) -> pl.Series:
+        found = pairs.join(self.table, ["user", "item"], "left", maintain_order="left")
+        if len(unknown := found.filter(pl.col("prediction").is_null())):
+            user, item = unknown.row(0)[:2]
+            raise ValueError(f"{self.name} has no prediction for user {user!r}, item {item!r}")
+        return found["prediction"]

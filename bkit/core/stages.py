@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from bkit.ratings.encoding import Data, Rows
-from bkit.support.arrays import Floats
+from bkit.support.arrays import Floats, single
 from bkit.support.lazy import lazy
 
 
@@ -36,13 +36,17 @@ class Learnt:
     def n_parameters(self) -> int:
         raise NotImplementedError
 
+    @property
+    def label(self) -> str:
+        return type(self).__name__
+
     def explain(self, row: Rows, base: Floats) -> list[Share]:
         """Shares that sum to what this stage adds to `base` for one row."""
-        return [Share(type(self).__name__, float(self.predict(row, base, 1)[0] - base[0]))]
+        return [Share(self.label, float(self.predict(row, base, 1)[0] - base[0]))]
 
     def fold_in(self, guest: Chain) -> Learnt:
         """This rule for the one user of `guest.data`; `guest` holds the earlier stages."""
-        raise TypeError(f"{type(self).__name__} cannot take a new user without retraining")
+        raise TypeError(f"{self.label} cannot take a new user without retraining")
 
     def item_similarity(self, item: int) -> Floats | None:
         """How like `item` each item is, if this stage has a view on that."""
@@ -65,7 +69,10 @@ class Chain:
     def predict(self, rows: Rows) -> Floats:
         predictions = np.full(len(rows), self.mean, np.float32)
         for stage in self.stages:
-            predictions = stage.predict(rows, predictions, self.threads)
+            predictions = single(stage.predict(rows, predictions, self.threads))
+            if predictions.shape != (len(rows),):  # the next stage's kernel would read past them
+                shape = predictions.shape
+                raise ValueError(f"{stage.label}: expected {len(rows)} predictions, got {shape}")
         return predictions
 
     @lazy
@@ -80,7 +87,7 @@ class Chain:
         shares, base = [Share("mean", self.mean)], np.full(1, self.mean, np.float32)
         for stage in self.stages:
             shares += stage.explain(row, base)
-            base = stage.predict(row, base, 1)
+            base = single(stage.predict(row, base, 1))
         return shares
 
     def fold_in(self, guest: Data) -> Chain:

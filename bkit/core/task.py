@@ -41,13 +41,16 @@ class Task:
             kind = type(source).__name__
             raise TypeError(f"expected Ratings or a Split, not {kind}: pass it to bkit.load first")
         ratings = source if isinstance(source, Ratings) else source.ratings
+        known = source if isinstance(source, Ratings) else source.known
+        if len(known) and known.r.min() == known.r.max():
+            raise ValueError(f"every rating is {known.r[0]:g}, so there is nothing to predict")
         if pairs is not False and ratings.official_qualifying is not None:
             unrated.append(ratings.official_qualifying)
         if isinstance(source, Ratings):
             return Task(Data.of(source, *unrated), seed, threads)
         if pairs is not False:
             unrated.append(Pairs.of(source.hidden))
-        data = Data.of(source.known, *unrated)
+        data = Data.of(known, *unrated)
         rows = data.encode(source.probe)
         rows = rows.take(sort_by(rows.u, rows.i))
         return Task(data, seed, threads, Probe(rows, data.r[data.locate(rows)]))

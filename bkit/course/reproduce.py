@@ -4,9 +4,8 @@ import asyncio
 import os
 import shutil
 import tempfile
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from itertools import count
 from pathlib import Path
-from threading import Event
 
 import nbformat
 from jupyter_client.kernelspec import KernelSpecManager
@@ -23,31 +22,30 @@ from bkit.support import checks, parallel, paths
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
-def reproduce(chosen: list[Path], out: Path, jobs: int | None = None) -> list[str]:
+def reproduce(chosen: list[Path], out: Path) -> list[str]:
     """Fill `out` with figures, tables and pages. Return the names of the notebooks that failed."""
     for copy in (out / "notebooks" / path.name for path in chosen):
         if copy.exists() and "bkit" not in notebooks.read(copy).metadata:
             raise FileExistsError(f"{copy} would be overwritten; choose another --out")
     data = ratings()  # a bad source is refused once, and a large one parsed once
     print(f"Running {len(chosen)} of the course's notebooks on {data!r}", flush=True)
+    if os.environ.get("BKIT_DATA"):
+        notebooks.keep_from_git(out, ["/*.html", "/figures/", "/tables/", "/notebooks/"])
     for kind in ("figures", "tables", "notebooks"):
         (out / kind).mkdir(parents=True, exist_ok=True)
     # A second notebook draws while the first fits, if the largest models of both have room.
     roomy = checks.free_memory() > 2 * (1e9 + 8000 * len(data))
-    pool = ThreadPoolExecutor(2 if roomy and (jobs or parallel.cores()) > 1 else 1)
-    stop = Event()
-    runs, failed = [Run(path, data.name, stop) for path in chosen], []
+    runs, failed = [Run(path, data.name) for path in chosen], []
+    ended = parallel.in_pool(Run.execute, runs, min(1 + roomy, parallel.cores()), patient=True)
     try:
-        for future in as_completed([pool.submit(run.execute) for run in runs]):
-            run = future.result()
+        for _, run in ended:
             run.keep(out)
             facts = run.notebook.metadata.bkit
             outcome = f"FAILED {facts.error}" if facts.error else "done"
             print(f"{run.name}: {outcome}", *facts.left_out, sep="\n    ", flush=True)
             failed += [run.name] if facts.error else []
     finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)
+        ended.close()
         for run in runs:
             run.scratch.cleanup()
     pages.write_index(out)
@@ -57,11 +55,10 @@ def reproduce(chosen: list[Path], out: Path, jobs: int | None = None) -> list[st
 class Run:
     """One notebook in a kernel and a folder of its own."""
 
-    def __init__(self, path: Path, data: str, stop: Event) -> None:
+    def __init__(self, path: Path, data: str) -> None:
         self.name, self.notebook, self.data = path.stem, notebooks.read(path), data
         self.scratch = tempfile.TemporaryDirectory(prefix="bkit-", ignore_cleanup_errors=True)
         self.results = Path(self.scratch.name, "results")
-        self.stop = stop
 
     def execute(self) -> "Run":
         code = [cell for cell in self.notebook.cells if cell.cell_type == "code"]
@@ -99,13 +96,14 @@ class Run:
         env = os.environ | {"BKIT_QUIET": "1", "BKIT_RESULTS": str(self.results)}
         work = client.async_execute(cwd=self.scratch.name, env=env, cleanup_kc=True)
         task = asyncio.create_task(work)
-        while not (task.done() or self.stop.is_set()):
-            await asyncio.wait([task], timeout=0.1)
-        task.cancel()  # which kills the kernel, if the notebook has not finished
-        await asyncio.wait([task])
-        for leftover in asyncio.all_tasks() - {asyncio.current_task()}:
-            leftover.cancel()
-            await asyncio.wait([leftover])
+        try:
+            for _ in parallel.progress(count(), "running"):
+                if (await asyncio.wait([task], timeout=0.1))[0]:
+                    break
+        finally:  # cancelling kills the kernel, if the notebook has not finished
+            while tasks := asyncio.all_tasks() - {asyncio.current_task()}:
+                (first := task if task in tasks else tasks.pop()).cancel()
+                await asyncio.wait([first])
         task.result()
 
     def keep(self, out: Path) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from IPython import get_ipython
 
-from bkit.core.outside import as_model
+from bkit.core.model import as_model
 from bkit.core.task import Task
 from bkit.ratings.ratings import Ratings, Split
 from bkit.readers import load

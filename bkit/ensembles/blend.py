@@ -9,15 +9,16 @@ from typing import Annotated, Any
 import numpy as np
 import polars as pl
 
-from bkit.core.model import Model, Request
+from bkit.core.model import Custom, Model, Request
+from bkit.core.outside import Given, vector
 from bkit.core.stages import Chain, Learnt, Share
 from bkit.core.task import Task
 from bkit.ensembles.ridge import FOLDS, fold_of, regress, regress_locally
 from bkit.ensembles.weights import KINDS, Terms
-from bkit.experiments import cache
-from bkit.experiments.jobs import forecast
+from bkit.experiments.jobs import forecast, stored
 from bkit.experiments.scores import named
 from bkit.ratings.encoding import Data, Rows
+from bkit.ratings.ratings import Split
 from bkit.support import checks
 from bkit.support.arrays import Floats
 from bkit.support.parallel import progress
@@ -56,6 +57,19 @@ def blend(
     return Blend(tuple(models.values()), tuple(models) if by_name else None, kind, refit, penalty)
 
 
+def given(split: Split, probe: Any, qualifying: Any, name: str = "given") -> Model:
+    """A member that only knows its predictions for `split.probe` and `split.qualifying`.
+
+    Make the first without the Probe's ratings, or the blend will trust this member too much.
+    """
+    parts = {"Probe": (split.probe, probe), "qualifying": (split.hidden, qualifying)}
+    tables = (
+        ratings.pairs.with_columns(prediction=vector(values, len(ratings), f"{name} ({label})"))
+        for label, (ratings, values) in parts.items()
+    )
+    return Custom(Given(name, pl.concat(tables)), name)
+
+
 @dataclass(frozen=True, repr=False)
 class Blend(Model):
     """See `bkit.blend`."""
@@ -90,7 +104,7 @@ class Blend(Model):
         rows, mean = task.probe.rows, task.rehearsal.data.mean
         size = len(self.members) + 2
         checks.memory(32 * size * (len(rows) + size * FOLDS), "Weighing the members", "Use fewer.")
-        x = np.column_stack(forecast(self._rehearsals(task))).astype(float) - mean
+        x = np.column_stack(forecast(self._rehearsals(task), local=True)).astype(float) - mean
         y = task.probe.r.astype(float) - mean
         terms = Terms.of(self.kind, task.rehearsal.data, rows)
         z, inner = terms.matrix(rows), fold_of(rows.u, rows.i)
@@ -132,8 +146,8 @@ class Deferred:
         return self.model.train(self.task, keep=True)
 
     def predict(self, rows: Rows) -> Floats:
-        stored = cache.get(Request(self.model, self.task, rows))
-        return self.chain.predict(rows) if stored is None else stored
+        found = stored(Request(self.model, self.task, rows))
+        return self.chain.predict(rows) if found is None else found
 
     def fold_in(self, guest: Data) -> Chain:
         return self.chain.fold_in(guest)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bkit.core.model import Model, Request
+from bkit.core.model import Model, Request, as_model
 from bkit.core.stages import Chain, Learnt, Share
 from bkit.core.task import Task
 from bkit.experiments.jobs import forecast
@@ -26,6 +26,10 @@ class Imputed(Model):
     teacher: Model
     probe: bool = True
 
+    def __post_init__(self) -> None:
+        vars(self).update(student=as_model(self.student), teacher=as_model(self.teacher))
+        super().__post_init__()
+
     def needs(self, task: Task, rows: Rows) -> list[Request]:
         return [Request(self.teacher, task, task.data.pairs)] if len(task.data.pairs) else []
 
@@ -33,7 +37,7 @@ class Imputed(Model):
         data, pairs = (task if self.probe else task.rehearsal).data, task.data.pairs
         if len(pairs):
             if task.cached:
-                [guess] = forecast(self.needs(task, pairs))
+                [guess] = forecast(self.needs(task, pairs), local=True)
             else:
                 guess = self.teacher.train(task).predict(pairs)
             guess = guess.clip(data.low / data.unit, data.high / data.unit)

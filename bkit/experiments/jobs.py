@@ -5,38 +5,53 @@ their number, and `BKIT_SCHEDULER` sends them to a Dask cluster instead.
 """
 
 import os
-import threading
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
 
 from bkit.core.model import Model, Request
 from bkit.core.task import Task
-from bkit.experiments import cache
-from bkit.support import checks, disk, parallel
-from bkit.support.arrays import Floats
+from bkit.support import cache, checks, disk, parallel
+from bkit.support.arrays import Floats, digest
 
 Job = list[Request]  # requests that share a task and a parent
 Results = Generator[tuple[Job, list[Floats]], None, None]
+PLAIN = ValueError, TypeError, MemoryError, FloatingPointError  # errors that are just a message
 PATIENCE = 20  # seconds to wait for a scheduler, and for its first worker
 
 
-def forecast(requests: Sequence[Request]) -> list[Floats]:
-    """Each request's unclipped predictions, in the models' unit."""
+def key(request: Request) -> str:
+    """A fingerprint of everything that decides the predictions."""
+    return digest(disk.CODE, request.model, request.task.digest, request.rows.digest)
+
+
+def stored(request: Request) -> Floats | None:
+    return (
+        cache.get(f"predictions/{key(request)}", key(request)) if request.model.cacheable else None
+    )
+
+
+def _store(request: Request, predictions: Floats) -> None:
+    if request.model.cacheable:
+        cache.put(f"predictions/{key(request)}", key(request), predictions)
+
+
+def forecast(requests: Sequence[Request], local: bool = False) -> list[Floats]:
+    """Each request's unclipped predictions, in the models' unit. If `local`, no data leaves."""
     done: dict[Request, Floats] = {}
     levels: dict[Request, int] = {}
 
     def plan(request: Request) -> int:
         """How many rounds must finish before this request can run; -1 if it need not."""
         if request not in done and request not in levels:
-            if (stored := cache.get(request)) is not None:
-                done[request] = stored
+            if (found := stored(request)) is not None:
+                done[request] = found
             else:
                 needs = request.model.needs(request.task, request.rows)
                 below = [plan(need) for need in needs if need.model.cacheable]
@@ -46,7 +61,7 @@ def forecast(requests: Sequence[Request]) -> list[Floats]:
     for request in requests:
         plan(request)
     for level in sorted(set(levels.values())):
-        done |= _run([r for r in levels if levels[r] == level], local=level > 0)
+        done |= _run([r for r in levels if levels[r] == level], local or level > 0)
     return [done[request] for request in requests]
 
 
@@ -55,31 +70,24 @@ def _run(requests: list[Request], local: bool) -> dict[Request, Floats]:
     for request in sorted(requests, key=lambda r: -len(_lineage(r.model))):  # children first
         families[request.task, _root(request.model)].append(request)
     jobs = sorted(families.values(), key=lambda job: -_memory(job))
-    address = os.environ.get("BKIT_SCHEDULER")
-    if address and not local and all(request.model.cacheable for request in requests):
-        results = _on_cluster(jobs, address)
-    else:
-        results = _on_threads(jobs)
+    # The caller's own code runs in the caller's thread, where Ctrl-C and a debugger reach it.
+    theirs = [job for job in jobs if not all(request.model.cacheable for request in job)]
+    ours = [job for job in jobs if all(request.model.cacheable for request in job)]
+    address = None if local or not ours else os.environ.get("BKIT_SCHEDULER")
     done: dict[Request, Floats] = {}
-    with closing(results):
-        for job, predictions in parallel.progress(results, "fitting", len(jobs)):
+    with closing(_on_cluster(ours, address) if address else _on_threads(ours)) as results:
+        everything = chain(((job, _work(job)) for job in theirs), results)
+        for job, predictions in parallel.progress(everything, "fitting", len(jobs)):
             done |= dict(zip(job, predictions, strict=True))
     return done
 
 
 def _on_threads(jobs: list[Job]) -> Results:
-    from joblib import Parallel, delayed
-
-    wanted = os.environ.get("BKIT_JOBS") or str(parallel.cores())
-    checks.integer("BKIT_JOBS", int(wanted) if wanted.isdecimal() else wanted)
-    largest = np.cumsum([_memory(job) for job in jobs])
-    threads = max(1, min(int(wanted), int(np.searchsorted(largest, checks.free_memory()))))
-    pool = Parallel(threads, "threading", return_as="generator_unordered", batch_size=1)
-    stop = threading.Event()
-    try:
-        yield from pool(delayed(lambda job: (job, _work(job, stop)))(job) for job in jobs)
-    finally:
-        stop.set()
+    room = int(np.searchsorted(np.cumsum([_memory(job) for job in jobs]), checks.free_memory()))
+    if (threads := min(parallel.cores(), room)) > 1:
+        yield from ((jobs[n], found) for n, found in parallel.in_pool(_work, jobs, threads))
+    else:
+        yield from ((job, _work(job)) for job in jobs)
 
 
 def connect(address: str) -> Any:
@@ -92,7 +100,6 @@ def connect(address: str) -> Any:
 
 
 def _on_cluster(jobs: list[Job], address: str) -> Results:
-    """Dask's own client is used, since joblib's waits for ever for a job that Dask has given up."""
     with connect(address) as client:
         from distributed import as_completed
 
@@ -102,43 +109,41 @@ def _on_cluster(jobs: list[Job], address: str) -> Results:
         copies = client.scatter([replace(task) for task in tasks], broadcast=True, hash=False)
         sent = {}
         for job in jobs:
-            orders = {cache.key(r): r._replace(task=None) for r in job}  # type: ignore[arg-type]
+            orders = {key(r): r._replace(task=None) for r in job}  # type: ignore[arg-type]
             work = partial(_work_elsewhere, orders)
             sent[client.submit(work, copies[tasks.index(job[0].task)], pure=False)] = job
         for future in as_completed(sent, loop=client.loop):
             job, predictions = sent[future], future.result()
             for request, values in zip(job, predictions, strict=True):
-                cache.put(request, values)  # the worker has a disk of its own
+                _store(request, values)  # the worker has a disk of its own
             yield job, predictions
 
 
 def _work_elsewhere(orders: dict[str, Request], task: Task) -> list[Floats]:
     job = [request._replace(task=task) for request in orders.values()]
-    if list(map(cache.key, job)) != list(orders):
+    if list(map(key, job)) != list(orders):
         raise RuntimeError("a worker has another version of bkit or NumPy; install the same on all")
-    return _work(job, threading.Event())
+    return _work(job)
 
 
-def _work(job: Job, stop: threading.Event) -> list[Floats]:
+def _work(job: Job) -> list[Floats]:
     """Fit models that share a parent, storing each result as soon as it is there."""
-    token = parallel.stop.set(stop)
     task, results = replace(job[0].task, cached=True), []
     try:
         for request in job:
             with _turn(request):
-                if (predictions := cache.get(request)) is None:
+                if (predictions := stored(request)) is None:
                     again = sum(other.model == request.model for other in job) > 1
                     predictions = request.model.train(task, keep=again).predict(request.rows)
                     if not np.isfinite(predictions).all():
                         raise FloatingPointError("its predictions are not finite")
-                    cache.put(request, predictions)
-            results.append(predictions.astype(np.float32))
+                    _store(request, predictions)
+            results.append(predictions)
     except Exception as error:
-        plain = type(error) in (ValueError, TypeError, MemoryError, FloatingPointError)
-        kind = type(error) if plain else RuntimeError
-        raise kind(f"{request.model!r} failed: {error}") from error
-    finally:
-        parallel.stop.reset(token)
+        if request.model.cacheable and type(error) in PLAIN:
+            raise type(error)(f"{request.model!r} failed: {error}") from error
+        error.add_note(f"{request.model!r} failed.")
+        raise
     return results
 
 
@@ -150,7 +155,7 @@ def _turn(request: Request) -> Iterator[None]:
     with ExitStack() as held:
         for _ in parallel.progress(count() if request.model.cacheable else (), "waiting"):
             try:
-                path = disk.cache_folder() / "predictions" / f"{cache.key(request)}.lock"
+                path = disk.cache_folder() / "predictions" / f"{key(request)}.lock"
                 held.enter_context(FileLock(path, timeout=0.2))
                 break
             except Timeout:

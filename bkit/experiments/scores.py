@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from bkit.core.fit import on_scale
-from bkit.core.model import Request
-from bkit.core.outside import as_model, vector
+from bkit.core.model import Request, as_model
+from bkit.core.outside import vector
 from bkit.core.task import Task
 from bkit.experiments.jobs import forecast
 from bkit.ratings.ratings import Ratings, Split
@@ -24,14 +24,14 @@ def compare(
     splits: Trial | Sequence[Trial],
     *,
     against: str | None = None,
-    pairs: bool = True,
+    pairs: bool | None = None,
     seed: int = 0,
     threads: int | None = None,
 ) -> pl.DataFrame:
     """model, rmse, difference, low, high: each model against the first, or the one named.
 
     A Split is scored on Quiz and Test together, and a (train, test) tuple on test. Several splits
-    are pooled. `pairs=False` hides the held-out pairs from N(u).
+    are pooled. As in `fit`, only a Split's held-out pairs count in N(u); `pairs` overrules that.
     """
     single = isinstance(splits, Split) or (
         isinstance(splits, tuple) and len(splits) == 2 and isinstance(splits[0], Ratings)
@@ -51,7 +51,7 @@ def predictions(
     models: Mapping[str, Any] | Sequence[Any],
     split: Trial,
     *,
-    pairs: bool = True,
+    pairs: bool | None = None,
     seed: int = 0,
     threads: int | None = None,
     clip: bool = True,
@@ -106,15 +106,15 @@ def _held_out(trial: Trial) -> Ratings:
 
 
 def _predict(
-    models: Any, trials: list[Trial], pairs: bool, seed: int, threads: int | None, clip: bool
+    models: Any, trials: list[Trial], pairs: bool | None, seed: int, threads: int | None, clip: bool
 ) -> list[pl.DataFrame]:
-    checks.flags(pairs=pairs)
+    checks.choice("pairs", pairs, (None, True, False))
     models, requests, plans = named(models), [], []
     for trial in trials:
         if isinstance(trial, Split):
             task = Task.of(trial, pairs, seed, threads)
         else:
-            task = Task.of(trial[0], trial[1] if pairs else False, seed, threads)
+            task = Task.of(trial[0], trial[1] if pairs else pairs, seed, threads)
         rows = task.data.encode(_held_out(trial))
         order = sort_by(rows.u, rows.i, rows.t)  # one cache entry serves any order of rows
         rows = rows.take(order)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from bkit.support import parallel
 from bkit.support.arrays import Floats, Ints
 
 FIRST_DAY, LAST_DAY = -719_162, 2_932_896  # the years 1 and 9999, in days from 1970
@@ -49,6 +50,7 @@ def refuse(bad: pl.Series, column: pl.Series, problem: str) -> None:
 
 
 def ids(column: pl.Series) -> pl.Series:
+    parallel.guard_forks()
     if column.dtype in (pl.Categorical, pl.Enum):
         column = column.cast(pl.String)
     refuse(column.is_null(), column, "id is missing")

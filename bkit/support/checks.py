@@ -5,7 +5,7 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
-import psutil
+from bkit.support.machine import free_memory
 
 
 def integer(
@@ -39,10 +39,6 @@ def choice(name: str, value: Any, options: Collection[Any]) -> None:
 def flags(**values: Any) -> None:
     for name, value in values.items():
         choice(name, value, (True, False))
-
-
-def free_memory() -> int:
-    return int(psutil.virtual_memory().available)
 
 
 def memory(needed: float, what: str, advice: str = "") -> None:

@@ -20,7 +20,7 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from bkit.support import checks
+from bkit.support import checks, parallel
 from bkit.support.disk import atomic
 
 ALIGN = 64
@@ -44,21 +44,22 @@ def read(path: Path, kind: str, version: int, mapped: bool = False, migrate: Any
 
     migrate(the file's version, class name, fields) gives today's name and fields for an object.
     """
+    parallel.guard_forks()
     with path.open("rb") as file:
         if not (first := re.fullmatch(rb"bkit (\w+) (\d+)\n", file.readline(ALIGN))):
             raise ValueError(f"{path.name} is not a {kind} saved by bkit, or is damaged")
         if first[1].decode() != kind:
             raise ValueError(f"{path.name} is not a {kind} saved by bkit")
-        if int(first[2]) > version:
-            raise ValueError(
-                f"{path.name} has format version {int(first[2])}, and this bkit reads up to "
-                f"version {version}. Upgrade bkit."
-            )
         checks.memory(0 if mapped else path.stat().st_size, f"Opening {path.name}")
         file.seek(0)
         raw = np.asarray(np.memmap(file, mode="c")) if mapped else np.fromfile(file, np.uint8)
     if hashlib.sha256(raw[:-32].data).digest() != raw[-32:].tobytes():
         raise ValueError(f"{path.name} is cut off or damaged: its checksum is wrong")
+    if int(first[2]) > version:
+        raise ValueError(
+            f"{path.name} has format version {int(first[2])}, and this bkit reads up to "
+            f"version {version}. Upgrade bkit."
+        )
     made: list[Any] = []
     try:
         start = int.from_bytes(raw[-40:-32].tobytes(), "little")

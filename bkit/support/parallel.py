@@ -2,40 +2,41 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 import numpy as np
 
+from bkit.support import checks, machine
 from bkit.support.arrays import Ints
 
 T = TypeVar("T")
 
-# Set inside a background job, which draws no bar and never receives Ctrl-C itself.
-stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
+# Each thread's own: its `pool`, and in a worker, which never receives Ctrl-C, its `stop`.
+_own = threading.local()
 
 
-@cache
 def cores() -> int:
-    import joblib
-
-    return int(joblib.cpu_count())
+    """`BKIT_JOBS`, or else all that this process may use."""
+    if not (wanted := os.environ.get("BKIT_JOBS")):
+        return machine.cores()
+    checks.integer("BKIT_JOBS", int(wanted) if wanted.isdecimal() else wanted)
+    return int(wanted)
 
 
 def _heed_stop() -> None:
-    event = stop.get()
-    if event is not None and event.is_set():
+    if hasattr(_own, "stop") and _own.stop.is_set():
         raise CancelledError
 
 
 def progress(steps: Iterable[T], label: str, total: int | None = None) -> Iterator[T]:
     """Iterate, with a bar once a second has passed. `BKIT_QUIET=1` hides it."""
-    background = stop.get() or threading.current_thread() is not threading.main_thread()
+    background = threading.current_thread() is not threading.main_thread()
     if not (background or os.environ.get("BKIT_QUIET")):
         steps = _with_bar(steps, label, total)
     for step in steps:
@@ -63,24 +64,47 @@ def pieces(start: Ints, size: float) -> Ints:
 def spread(work: Callable[[int, int], T], bounds: Iterable[Any], threads: int) -> list[T]:
     """Call work(low, high) for each piece. Keep pieces short: Ctrl-C waits for one to end."""
     spans = [(int(low), int(high)) for low, high in pairwise(bounds)]
+    if os.environ.get("BKIT_JOBS"):
+        threads = min(threads, cores())
     if threads == 1 or len(spans) < 2:
         return [work(*span) for span in progress(spans, "working")]
-    futures = [_pool(threads).submit(work, *span) for span in spans]
-    try:
-        return [future.result() for future in progress(futures, "working")]
-    finally:
-        wait([future for future in futures if not future.cancel()])
+    done = dict(progress(in_pool(lambda span: work(*span), spans, threads), "working", len(spans)))
+    return [done[n] for n in range(len(spans))]
 
 
-_pools = threading.local()
+def in_pool(
+    work: Callable[[Any], T], items: Sequence[Any], threads: int, patient: bool = False
+) -> Generator[tuple[int, T], None, None]:
+    """(n, work(items[n])) as each ends. After an error or Ctrl-C, the rest are told to stop.
 
-
-def _pool(threads: int) -> ThreadPoolExecutor:
-    """The caller's own pool. It is kept: a new thread takes milliseconds to find a free core."""
+    They hear it in `progress`. If `patient`, wait until they have.
+    """
     key = threads, os.getpid()  # a forked process inherits no threads
-    if getattr(_pools, "key", None) != key:
-        _pools.key, _pools.pool = key, ThreadPoolExecutor(threads)
-    return _pools.pool
+    if getattr(_own, "key", None) != key:  # kept: a new thread takes milliseconds to find a core
+        _own.key, _own.pool = key, ThreadPoolExecutor(threads)
+    stop, ended = threading.Event(), SimpleQueue[Future[T]]()
+
+    def run(item: Any) -> T:
+        _own.stop = stop
+        _heed_stop()
+        return work(item)
+
+    places: dict[Future[T], int] = {}
+    try:
+        for n, item in enumerate(items):
+            places[future := _own.pool.submit(run, item)] = n
+            future.add_done_callback(ended.put)
+        while places:
+            _heed_stop()
+            try:  # once polars is imported, Ctrl-C no longer ends a wait that has no timeout
+                future = ended.get(timeout=0.1)
+            except Empty:
+                continue
+            yield places.pop(future), future.result()
+    finally:
+        stop.set()
+        if patient:
+            wait(places)
 
 
 @cache
@@ -89,6 +113,35 @@ def _libraries() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
+
+
+def limit_libraries() -> None:
+    """Hold BLAS to `BKIT_JOBS` too, and polars, which reads its limit when it is imported."""
+    if os.environ.get("BKIT_JOBS", "").lstrip("0").isdecimal():
+        os.environ.setdefault("POLARS_MAX_THREADS", str(cores()))
+        _libraries().limit(limits=min(cores(), machine.cores()))
+
+
+limit_libraries()
+
+
+@cache
+def guard_forks() -> None:
+    """Once polars has run, it would wait for ever in a fork for the threads left behind."""
+
+    def refuse(*_: Any, **__: Any) -> None:
+        raise RuntimeError(
+            "polars, and so bkit, cannot work in a fork of a process that has used it. Start the "
+            'workers with spawn: multiprocessing.get_context("spawn").Pool()'
+        )
+
+    def disable_polars() -> None:
+        import polars
+
+        polars.LazyFrame.__new__ = refuse  # type: ignore  # its eager calls all make one too
+
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=disable_polars)
 
 
 _lock = threading.Lock()

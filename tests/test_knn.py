@@ -47,7 +47,7 @@ def small():
 @pytest.fixture(params=[True, False], ids=["stored", "on demand"])
 def either_way(request, monkeypatch):
     for module in (knn, joint, bkit.models.knn.corrections):
-        monkeypatch.setattr(module, "compact", lambda *sizes: request.param)
+        monkeypatch.setattr(module, "stored_bytes", lambda *sizes: request.param)
 
 
 def added(model, ratings, by="item"):

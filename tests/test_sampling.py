@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bkit
-from bkit.models.bayesian.gibbs import PRIOR, Effect, Noise, State, Vectors
+from bkit.models.bayesian.gibbs import PRIOR, Coefficients, Noise, State, Vectors
 
 CONTRACT = [bkit.bayesian(3, 30), bkit.bayesian(16, 30, 8, flipped=False, personal_noise=False)]
 
@@ -66,7 +66,7 @@ def test_the_draws_have_the_exact_posterior(omega):
 def test_an_effect_has_its_exact_posterior():
     _, state, u, _, _ = problem(1, seed=0)
     x, r = state.normal(len(u)), state.e.copy()
-    effect = Effect(5, u, x)
+    effect = Coefficients(5, u, x)
     for _ in range(3000):
         effect.lam = 2.0
         effect.draw(state)

@@ -38,6 +38,7 @@ def drop(kind: str, *names: str) -> Step:
 STEPS: dict[int, list[Step]] = {
     2: [
         # Ratings and similarities
+        rename("Table", "Similarities"),
         # Additive models
         # Other families
     ],

@@ -12,7 +12,7 @@ from bkit.core.model import Model
 from bkit.core.stages import Chain, Learnt, Share
 from bkit.core.task import Task
 from bkit.ratings.encoding import Data, Rows
-from bkit.support.arrays import Floats, Ints, single
+from bkit.support.arrays import Floats, single
 from bkit.support.settings import NonNegative, Range
 
 
@@ -45,7 +45,7 @@ class GlobalEffects(Model):
         theta = sum(res * x) / (sum(x^2) + alpha * v)
 
     for each user or film, with x centred on its n ratings and v the mean of x^2 over all ratings.
-    For a typical spread of x that is the paper's slope times n / (n + alpha); it also holds back
+    For a typical variance of x that is the paper's slope times n / (n + alpha); it also holds back
     a slope measured over a few days. For root days and root supports v is at least 1, since new
     ratings can lie far outside a narrower range.
 
@@ -64,7 +64,7 @@ class GlobalEffects(Model):
         return Effects(self, facts, (), (), ()).fitted(parent)
 
     def memory(self, data: Data) -> int:
-        return 28 * len(data)
+        return 32 * len(data)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,15 +87,15 @@ class Effects(Learnt):
                 centre, theta = self.centres[k], self.thetas[k]
                 x -= centre[owner]
             else:
-                n = _support(data, effect.owner)
+                n = data.support(effect.owner)
                 centre = _ratio(data.total(effect.owner, x), n) * (effect.variable != "one")
                 x -= centre[owner]
-                spread = data.total(effect.owner, x * x)
+                squares = data.total(effect.owner, x * x)
                 if not self.thetas:
                     alpha = self.model.shrinkage * _alpha(effect, len(data))
                     least = effect.variable in ("time", "support")
-                    ridges.append(float(alpha * max(spread.sum() / len(data), least)))
-                bottom = (spread + ridges[k]) * (spread > 1e-6 * n)  # x may not vary at all
+                    ridges.append(float(alpha * max(squares.sum() / len(data), least)))
+                bottom = (squares + ridges[k]) * (squares > 1e-6 * n)  # x may not vary at all
                 theta = _ratio(data.total(effect.owner, left * x), bottom)
             left -= theta[owner] * x
             centres.append(centre)
@@ -136,16 +136,12 @@ def _alpha(effect: Effect, n_ratings: int) -> float:
     return max(3, effect.alpha * min(n_ratings / 1e8, 1) ** 0.25)
 
 
-def _support(data: Data, side: str) -> Ints:
-    return data.user_support if side == "u" else data.item_support
-
-
 def _ratio(top: Floats, bottom: Floats) -> Floats:
     return np.divide(top, bottom, out=np.zeros(len(top)), where=bottom > 0).astype(np.float32)
 
 
 def _facts(data: Data, side: str, mean: float) -> dict[str, Floats]:
-    owner, n = getattr(data, side), _support(data, side)
+    owner, n = getattr(data, side), data.support(side)
     first = np.full(len(n), 2**30, np.int32)
     np.minimum.at(first, owner, data.t)
     alpha = EFFECTS[side == "u"].alpha  # a rare film's plain average is mostly noise
@@ -159,5 +155,5 @@ def _without_own(average: Floats, data: Data, side: str, mean: float) -> Floats:
 
     Otherwise the regression finds the rating in its own regressor, and trusts it on new ones.
     """
-    weight = single(_support(data, side) + EFFECTS[side == "u"].alpha)[getattr(data, side)]
+    weight = single(data.support(side) + EFFECTS[side == "u"].alpha)[getattr(data, side)]
     return average + (average - data.r + np.float32(mean)) / (weight - 1)

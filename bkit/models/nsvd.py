@@ -11,9 +11,8 @@ from bkit.core.model import Model
 from bkit.core.stages import Chain, Learnt
 from bkit.core.task import Task
 from bkit.models.least_squares.product import Product, with_bias
-from bkit.models.scored import LEVELS, Scored, check_finite, default_rate
+from bkit.models.scored import LEVELS, Scored
 from bkit.ratings.encoding import Data
-from bkit.support import parallel
 from bkit.support.arrays import Floats, Ints
 from bkit.support.jit import kernel
 from bkit.support.settings import Count, NonNegative
@@ -29,9 +28,13 @@ class NSVD2(Model):
     epochs: Count = 20
     rate: NonNegative | None = None
     penalty: NonNegative = 0.02
-    usual_rate: ClassVar[float] = 0.013
+    best_rate: ClassVar[float] = 0.013
     tied: ClassVar[bool] = True
     sigmoid: ClassVar[bool] = False
+
+    @property
+    def usual_rate(self) -> float:
+        return min(self.best_rate, 0.25 / max(self.penalty, 1))  # rate * penalty must stay small
 
     def learn(self, task: Task, parent: Chain) -> Learnt:
         data, rng, f = task.data, task.rng(), self.factors
@@ -41,22 +44,15 @@ class NSVD2(Model):
         q[data.item_support == 0] = 0
         x = q if self.tied else q.copy()
         w = np.array(FIRST_WEIGHTS if self.sigmoid else [1] * (1 + LEVELS), np.float32)
-        # A step's decay, rate * penalty, must stay well below 1.
-        safe = min(default_rate(self.usual_rate, data), 0.25 / max(self.penalty, 1))
-        rate = safe if self.rate is None else self.rate
-        for epoch in parallel.progress(range(self.epochs), type(self).__name__):
-            step, penalty = np.float32(rate * (1 - epoch / self.epochs)), np.float32(self.penalty)
-            for users in rated.shuffled(rng, f):
-                _epoch(users, *rated, bu, bi, q, x, c, w, self.sigmoid, step, penalty)
-            check_finite(rate, safe, q, x, bu, bi)
+        penalty = np.float32(self.penalty)
+        for users, rate in rated.epochs(self, rng, f, q, x, bu, bi):
+            _epoch(users, *rated, bu, bi, q, x, c, w, self.sigmoid, rate, penalty)
         s = c + rated.sums(w, x, task.cores)
         size = len(bu) - 1 + q[1:].size * (2 - self.tied) + len(q) - 1 + self.sigmoid * (f + len(w))
         return Product(with_bias(bu, np.tanh(s) if self.sigmoid else s), with_bias(bi, q), size)
 
     def memory(self, data: Data) -> int:
-        return 36 * (len(data) + len(data.pairs)) + 16 * self.factors * (
-            data.n_users + data.n_items
-        )
+        return Scored.memory(data, 3 * self.factors * (data.n_users + data.n_items))
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,7 +64,7 @@ class Sigmoid1(NSVD2):
     """
 
     penalty: NonNegative = 0.08
-    usual_rate: ClassVar[float] = 0.018
+    best_rate: ClassVar[float] = 0.018
     tied: ClassVar[bool] = False
     sigmoid: ClassVar[bool] = True
 
@@ -77,7 +73,7 @@ class Sigmoid1(NSVD2):
 class Sigmoid2(Sigmoid1):
     """Sigmoid1 with x = q."""
 
-    usual_rate: ClassVar[float] = 0.013
+    best_rate: ClassVar[float] = 0.013
     tied: ClassVar[bool] = True
 
 

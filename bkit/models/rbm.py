@@ -12,7 +12,7 @@ from bkit.core.stages import Chain, Learnt
 from bkit.core.task import Task
 from bkit.models.least_squares.equations import NONE
 from bkit.models.least_squares.product import Product, with_bias
-from bkit.models.scored import LEVELS, Scored, check_finite, default_rate, score
+from bkit.models.scored import LEVELS, Scored, score
 from bkit.ratings.encoding import Data, Rows
 from bkit.support import parallel
 from bkit.support.arrays import Floats, Ints, rms, single
@@ -71,13 +71,8 @@ class RBM(Model):
         # A film meets its penalty once per rating, so it is shared out among them.
         shrink = single(self.penalty / np.maximum(data.item_support, 1))
         machine = *rated, prior, values, gain, w, b, c, d, h, shrink, rng
-        safe = default_rate(self.usual_rate, data)
-        rate = safe if self.rate is None else self.rate
-        for epoch in parallel.progress(range(self.epochs), type(self).__name__):
-            fall = 1 - epoch / self.epochs if self.decay is None else self.decay**epoch
-            for users in rated.shuffled(rng, f * self.levels * self.steps):
-                _visit(users, *machine, self.steps, np.float32(rate * fall))
-            check_finite(rate, safe, b, c, w[:, 0, 0])
+        for users, rate in rated.epochs(self, rng, f * self.levels * self.steps, b, c, w[:, 0, 0]):
+            _visit(users, *machine, self.steps, rate)
         for users in rated.shuffled(rng, f * self.levels):
             _visit(users, *machine, 0, np.float32(0))
         h *= gain[:, None]
@@ -88,8 +83,7 @@ class RBM(Model):
         return (data.n_items - 1) * per_film + self.hidden
 
     def memory(self, data: Data) -> int:
-        arrays = 2 * self._size(data) + 2 * data.n_users * self.hidden
-        return 48 * (len(data) + len(data.pairs)) + 4 * arrays
+        return Scored.memory(data, 2 * self._size(data) + 2 * data.n_users * self.hidden)
 
 
 @dataclass(frozen=True, repr=False)
@@ -103,9 +97,9 @@ class GaussianRBM(RBM):
     levels: ClassVar[int] = 1
 
     def learn(self, task: Task, parent: Chain) -> Learnt:
-        spread = max(rms(parent.residuals), 1e-3)
-        h, w, b = self._train(task, parent.residuals / spread, NONE, NONE)
-        q = spread * with_bias(b[:, 0], w[:, 0])
+        deviation = max(rms(parent.residuals), 1e-3)
+        h, w, b = self._train(task, parent.residuals / deviation, NONE, NONE)
+        q = deviation * with_bias(b[:, 0], w[:, 0])
         return Product(with_bias(0, h), q, self._size(task.data))
 
 
@@ -121,7 +115,7 @@ class Machine(Learnt):
     size: int
 
     def predict(self, rows: Rows, base: Floats, threads: int) -> Floats:
-        out, step = base.astype(np.float32), 1 + (1 << 17) // self.h.shape[1]
+        out = base.astype(np.float32)
 
         def work(low: int, high: int) -> None:
             u, i = rows.u[low:high], rows.i[low:high]
@@ -129,7 +123,7 @@ class Machine(Learnt):
             v = v0 + self.b[i] + np.einsum("nkf,nf->nk", self.w[i], self.h[u])
             out[low:high] += ((_softmax(v) - _softmax(v0)) * self.values).sum(axis=1)
 
-        parallel.spread(work, [*range(0, len(rows), step), len(rows)], threads)
+        parallel.spread(work, parallel.blocks(len(rows), (1 << 17) // self.h.shape[1]), threads)
         return out
 
     @property

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bkit.ratings.encoding import Data
 from bkit.ratings.sparse import Lists
 from bkit.support import parallel
-from bkit.support.arrays import Floats, Ints, group
+from bkit.support.arrays import Floats, Ints, group, offsets, single
 
 LEVELS = 5
 FARTHEST = 8  # deviations: a step towards a value beyond this could throw the factors off
@@ -37,12 +38,17 @@ class Scored(NamedTuple):
 
     @staticmethod
     def of(data: Data, y: Floats, rng: np.random.Generator) -> Scored:
-        u = np.concatenate((data.u, data.pairs.u))
-        start, order = group(u, data.n_users, rng.permutation(np.arange(len(u), dtype=np.int32)))
+        rows = data.implicit
+        shuffle = rng.permutation(np.arange(len(rows), dtype=np.int32))
+        start, order = group(rows.u, data.n_users, shuffle)
         y = y.clip(-FARTHEST, FARTHEST)
         y, scores = (np.pad(values, (0, len(data.pairs))) for values in (y, score(data)))
-        i = np.concatenate((data.i, data.pairs.i))
-        return Scored(start, i[order], y[order].astype(np.float32, copy=False), scores[order])
+        return Scored(start, rows.i[order], single(y[order]), scores[order])
+
+    @staticmethod
+    def memory(data: Data, floats: int) -> int:
+        """The bytes for making these lists, and for a model's `floats`."""
+        return 52 * (len(data) + len(data.pairs)) + 4 * floats
 
     def sums(self, weight: Floats, x: Floats, threads: int) -> Floats:
         """|N(u)|^-1/2 sum_j weight[score_uj] x_j for each user."""
@@ -53,15 +59,19 @@ class Scored(NamedTuple):
     def shuffled(self, rng: np.random.Generator, width: int) -> list[Ints]:
         """All users in a random order, in pieces short enough for Ctrl-C."""
         users = rng.permutation(np.flatnonzero(np.diff(self.start)))
-        start = np.concatenate(([0], np.cumsum(np.diff(self.start)[users])))
-        return np.split(users, parallel.pieces(start, 1e8 / (width + 50))[1:-1])
+        bounds = parallel.pieces(offsets(np.diff(self.start)[users]), 1e8 / (width + 50))
+        return np.split(users, bounds[1:-1])
 
-
-def default_rate(rate: float, data: Data) -> float:
-    """`rate` suits up to 100,000 ratings; more of them call for smaller steps."""
-    return rate * max(len(data) / 100_000, 1) ** -0.25
-
-
-def check_finite(rate: float, safe: float, *arrays: Floats) -> None:
-    if not all(np.abs(array).max(initial=0) < 1e3 for array in arrays):
-        raise FloatingPointError(f"training diverged at rate={rate:g}: use rate={safe:.2g}")
+    def epochs(
+        self, model: Any, rng: np.random.Generator, width: int, *learnt: Floats
+    ) -> Iterator[tuple[Ints, np.float32]]:
+        """(some users, the rate for them), over all of `model.epochs`. Watches `learnt` diverge."""
+        # The usual rate suits up to 100,000 ratings; more of them call for smaller steps.
+        safe = model.usual_rate * max(np.count_nonzero(self.score) / 100_000, 1) ** -0.25
+        rate, decay = safe if model.rate is None else model.rate, getattr(model, "decay", None)
+        for epoch in parallel.progress(range(model.epochs), type(model).__name__):
+            fall = 1 - epoch / model.epochs if decay is None else decay**epoch
+            for users in self.shuffled(rng, width):
+                yield users, np.float32(rate * fall)
+            if not all(np.abs(array).max(initial=0) < 1e3 for array in learnt):
+                raise FloatingPointError(f"training diverged at rate={rate:g}: use rate={safe:.2g}")

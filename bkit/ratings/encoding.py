@@ -1,4 +1,8 @@
-"""Ratings as models see them: dense codes, one fixed order, unit variance."""
+"""Ratings as models see them: dense codes, one fixed order, unit variance.
+
+`Rows` say who, what and when, in any order and without a value: they are what a model is asked.
+`Data` is the rows to learn from, sorted and with their ratings. `sparse.py` regroups it.
+"""
 
 from __future__ import annotations
 
@@ -10,21 +14,9 @@ import polars as pl
 
 from bkit.ratings import columns
 from bkit.ratings.ratings import Pairs, Ratings, describe
-from bkit.support.arrays import (
-    Floats,
-    Ints,
-    Mask,
-    count,
-    digest,
-    gather,
-    group,
-    kernel,
-    offsets,
-    sort_by,
-)
+from bkit.support.arrays import Floats, Ints, Mask, count, digest, gather, group, offsets, sort_by
+from bkit.support.jit import kernel
 from bkit.support.lazy import lazy
-
-BLOCK = 1 << 22  # rows at a time, to keep float64 temporaries small
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -163,13 +155,16 @@ class Data(Rows):
         asker = np.repeat(np.arange(len(u)), n)
         return asker, np.arange(len(asker)) + (self.start[u] - offsets(n)[:-1])[asker]
 
+    def support(self, side: str) -> Ints:
+        """The number of ratings of each user ("u") or item ("i")."""
+        return self.user_support if side == "u" else self.item_support
+
     def total(self, side: str, values: Floats) -> Floats:
-        """The sum of a value per rating for each user ("u") or item ("i"), in float64."""
-        sums = np.zeros(self.n_users if side == "u" else self.n_items)
-        for n in range(0, len(self), BLOCK):
-            sums += np.bincount(
-                getattr(self, side)[n : n + BLOCK], values[n : n + BLOCK], len(sums)
-            )
+        """The sum of a value per rating for each user or item, in float64."""
+        if values.shape != (len(self),):
+            raise ValueError(f"expected one value for each of {len(self):,} ratings")
+        sums = np.zeros(len(self.support(side)))
+        _add_up(getattr(self, side), values, sums)
         return sums
 
     def off_scale(self, r: Floats) -> Mask:
@@ -177,6 +172,11 @@ class Data(Rows):
         low = min(self.low, 0.5) if self.low >= 0 else 5 * np.floor(self.low / 5)
         high = 1 if self.high <= 1 else 5 * np.ceil(self.high / 5)
         return (r < low) | (r > high)
+
+    @property
+    def implicit(self) -> Rows:
+        """All of N(u): the ratings' rows, then the pairs."""
+        return self.join(self.pairs)
 
     @property
     def items(self) -> pl.Series:
@@ -256,6 +256,12 @@ def _number_days(u: Ints, t: Ints, first: int, latest: Ints, place: Ints, rows: 
             found += 1
         place[n] = s
     return found
+
+
+@kernel
+def _add_up(owner: Ints, values: Floats, sums: Floats) -> None:
+    for n in range(len(owner)):
+        sums[owner[n]] += values[n]
 
 
 def _union(sets: list[tuple[pl.Series, Ints]]) -> pl.Series:

@@ -99,8 +99,8 @@ class World:
         start = offsets(self.support)
         u, i, t = (np.empty(self.n_ratings, np.int32) for _ in "uit")
         r = np.empty(self.n_ratings, np.float32)
-        spread = sum(size**2 for name, size in EFFECTS.items() if name != "step") ** 0.5
-        cuts = [NormalDist(0, spread).inv_cdf(share) for share in np.cumsum(STARS)[:-1]]
+        deviation = sum(size**2 for name, size in EFFECTS.items() if name != "step") ** 0.5
+        cuts = [NormalDist(0, deviation).inv_cdf(share) for share in np.cumsum(STARS)[:-1]]
 
         def fill(low: int, high: int) -> None:
             rows = slice(start[low], start[high])
@@ -108,8 +108,7 @@ class World:
             score = sum(parts.values())
             r[rows] = 1 + sum(score > cut for cut in cuts)
 
-        bounds = [*range(0, self.n_users, GROUP), self.n_users]
-        parallel.spread(fill, bounds, parallel.cores())
+        parallel.spread(fill, parallel.blocks(self.n_users, GROUP), parallel.cores())
         users = pl.int_range(1, self.n_users + 1, eager=True).alias("user")
         items = pl.int_range(1, self.n_items + 1, eager=True).alias("item")
         return Simulated(users, items, u, i, t, r, name="simulated", world=self)

@@ -1,4 +1,7 @@
-"""A sparse matrix, row by row: each user's films, or each film's raters, with a value for each."""
+"""A sparse matrix, row by row: each user's films, or each film's raters, with a value for each.
+
+`Lists` read one way, and hold no ids or dates. A similarity's `Sparse` is a pair that reads both.
+"""
 
 from __future__ import annotations
 
@@ -40,12 +43,6 @@ class Lists(NamedTuple):
     def sizes(self) -> Ints:
         return np.diff(self.start)
 
-    def totals(self, values: Floats) -> Floats:
-        """The sum of `values` over each list, in float64."""
-        totals = np.zeros(len(self.start) - 1)
-        _add_up(self.start, single(values), totals)
-        return totals
-
     def times(self, v: Floats, threads: int = 1) -> Floats:
         """The product with a dense matrix: sum_j value_j v_j for each list."""
         out, v = np.zeros((len(self.start) - 1, v.shape[1]), np.float32), single(v)
@@ -58,13 +55,6 @@ class Lists(NamedTuple):
             raise IndexError(f"members must lie in 0 .. {len(v) - 1}")
         cost = self.start + 8 * np.arange(len(self.start))  # a list costs as much as a few members
         parallel.spread(work, parallel.pieces(cost, 4e6 / (v.shape[1] + 8)), threads)
-
-
-@kernel
-def _add_up(start: Ints, values: Floats, totals: Floats) -> None:
-    for n in range(len(totals)):
-        for place in range(start[n], start[n + 1]):
-            totals[n] += values[place]
 
 
 @kernel

@@ -61,6 +61,11 @@ def pieces(start: Ints, size: float) -> Ints:
     return np.unique(np.concatenate(([0], cuts, [len(start) - 1])))
 
 
+def blocks(n_rows: int, size: int) -> list[int]:
+    """Bounds that cut rows into pieces of `size`."""
+    return [*range(0, n_rows, max(size, 1)), n_rows]
+
+
 def spread(work: Callable[[int, int], T], bounds: Iterable[Any], threads: int) -> list[T]:
     """Call work(low, high) for each piece. Keep pieces short: Ctrl-C waits for one to end."""
     spans = [(int(low), int(high)) for low, high in pairwise(bounds)]

@@ -110,3 +110,20 @@ def fetch(_: Any, row: Any) -> Any:
             builder.call(prefetch, [line, flag(0), flag(3), flag(1)])  # to read, to keep, data
 
     return types.void(row), generate
+
+
+@intrinsic
+def add_four(_: Any, array: Any, n: Any, x: Any, y: Any) -> Any:
+    """array[n] += x * y for rows of four, as one vector instruction, which numba will not find."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        four = ir.VectorType(ir.FloatType(), 4)
+        x = y = ir.Constant(four, None)
+        for k in range(4):
+            x = builder.insert_element(x, builder.extract_value(args[2], k), ir.IntType(32)(k))
+            y = builder.insert_element(y, builder.extract_value(args[3], k), ir.IntType(32)(k))
+        first = context.make_array(signature.args[0])(context, builder, args[0]).data
+        row = builder.gep(builder.bitcast(first, four.as_pointer()), [args[1]])
+        builder.store(builder.fadd(builder.load(row, align=4), builder.fmul(x, y)), row, align=4)
+
+    return types.void(array, n, x, y), generate

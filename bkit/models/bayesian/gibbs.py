@@ -38,7 +38,7 @@ class State:
     def equations(self, code: Ints, x: Floats, tau: Floats, size: int) -> Floats:
         """For each code, the sums of tau x e and of tau x^2."""
         sums = np.zeros((2, size))
-        kernels.gather(code, x, tau, self.e, *sums)
+        kernels.add_up(code, x, tau, self.e, *sums)
         return sums
 
 
@@ -112,7 +112,7 @@ class Vectors:
         self.y += step
 
 
-class Effect:
+class Coefficients:
     """theta[code] * x, with theta ~ N(0, 1/lam). Only the codes that have ratings are drawn."""
 
     def __init__(self, size: int, code: Ints, x: Floats) -> None:

@@ -24,7 +24,7 @@ def draw_vectors(
     size, width = len(lam), x.shape[1]
     gram = np.empty((size + 2, width), np.float32)  # V'TV, then V'Te, then the step
     A, V, slope, step = lanes(gram), lanes(v), size, size + 1
-    spread = np.float32(np.sqrt(omega * (2 - omega)))
+    jitter = np.float32(np.sqrt(omega * (2 - omega)))
     for n in range(first, last):
         for c in range(A.shape[1]):
             for k in range(size + 2):
@@ -39,7 +39,7 @@ def draw_vectors(
             if lam[k] > 0:
                 variance = np.float32(1) / (gram[k, k] + lam[k])
                 to_mean = (gram[slope, k] - lam[k] * own[n, k]) * variance
-                move = np.float32(omega) * to_mean + spread * np.sqrt(variance) * noise[n, k]
+                move = np.float32(omega) * to_mean + jitter * np.sqrt(variance) * noise[n, k]
                 gram[step, k] = move
                 x[n, k] += move
                 own[n, k] += move
@@ -71,7 +71,7 @@ def draw_implicit(
 
 
 @kernel
-def gather(code: Ints, x: Floats, tau: Floats, e: Floats, slope: Floats, square: Floats) -> None:
+def add_up(code: Ints, x: Floats, tau: Floats, e: Floats, slope: Floats, square: Floats) -> None:
     """The normal equation of each coefficient of a one-variable effect."""
     for row in range(len(code)):
         slope[code[row]] += tau[row] * x[row] * e[row]
@@ -82,14 +82,3 @@ def gather(code: Ints, x: Floats, tau: Floats, e: Floats, slope: Floats, square:
 def settle(code: Ints, x: Floats, step: Floats, e: Floats) -> None:
     for row in range(len(code)):
         e[row] -= step[code[row]] * x[row]
-
-
-@kernel
-def average(u: Ints, i: Ints, p: Floats, q: Floats, out: Floats, first: int, last: int) -> None:
-    """The mean of p_u . q_i over the draws, which lie side by side in memory."""
-    P, Q = p.reshape(len(p), -1), q.reshape(len(q), -1)
-    for row in range(first, last):
-        x, y, product = P[u[row]], Q[i[row]], np.float32(0)
-        for k in range(len(x)):
-            product += x[k] * y[k]
-        out[row] = product / p.shape[1]

@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 
 from bkit.core.stages import Learnt, Share
-from bkit.models.bayesian import kernels
+from bkit.models.least_squares.product import add_products
 from bkit.ratings.calendar import Calendar
 from bkit.ratings.encoding import Data, Rows
 from bkit.support import parallel
-from bkit.support.arrays import Floats, Ints
+from bkit.support.arrays import Floats, Ints, single
 
 BINS = 30
 LEVELS = 16  # of log2(ratings on that day)
@@ -36,12 +36,7 @@ def time_terms(
     yield "user day", days + 1, when.day[when.place] % (days + 1), one
     yield "user drift", len(calendar.t_u), rows.u, when.dev[when.place]
     yield "film period", n_items * BINS, rows.i * BINS + when.bin[when.place], one
-    yield (
-        "frequency",
-        n_items,
-        rows.i,
-        (when.level.astype(np.float32)[when.place] - USUAL_LEVEL) / 2,
-    )
+    yield "frequency", n_items, rows.i, (single(when.level)[when.place] - USUAL_LEVEL) / 2
     yield "day", span + 1, np.where((day >= 0) & (day < span), day, span), one
 
 
@@ -56,14 +51,9 @@ class Posterior(Learnt):
     size: int  # the numbers in one draw
 
     def predict(self, rows: Rows, base: Floats, threads: int) -> Floats:
-        if len(rows) and (rows.u.max() >= len(self.p) or rows.i.max() >= len(self.q)):
-            raise IndexError("these rows have codes from other data")
-        out = np.empty(len(rows), np.float32)
-        parallel.spread(
-            lambda a, b: kernels.average(rows.u, rows.i, self.p, self.q, out, a, b),
-            self._blocks(rows, 1 << 26),
-            threads,
-        )
+        p, q = (x.reshape(len(x), -1) for x in (self.p, self.q))  # the draws, side by side
+        total = add_products(np.zeros(len(rows), np.float32), rows, p, q, threads, biases=False)
+        out = total / self.p.shape[1]
         return sum((mean for _, mean, _ in self._in_time(rows)), start=base + out)
 
     def interval(
@@ -76,7 +66,7 @@ class Posterior(Learnt):
             draws = np.einsum("ndk,ndk->nd", self.p[rows.u[a:b]], self.q[rows.i[a:b]])
             variance[a:b] += draws.var(axis=1)
 
-        parallel.spread(doubt, self._blocks(rows, 1 << 20), threads)
+        parallel.spread(doubt, parallel.blocks(len(rows), (1 << 20) // self.p[0].size), threads)
         variance += sum(part for _, _, part in self._in_time(rows))
         reach = -NormalDist().inv_cdf(max(1 - level, 1e-300) / 2) * np.sqrt(variance)
         return centre - reach, centre + reach
@@ -104,6 +94,3 @@ class Posterior(Learnt):
         for name, _, code, x in time_terms(self.calendar, len(self.q), rows):
             mean, variance = self.effects[name][:, code]
             yield name, mean * x, variance * x * x
-
-    def _blocks(self, rows: Rows, numbers: int) -> list[int]:
-        return [*range(0, len(rows), 1 + numbers // self.p[0].size), len(rows)]

@@ -7,7 +7,7 @@ import numpy as np
 from bkit.core.model import Model
 from bkit.core.stages import Chain, Learnt
 from bkit.core.task import Task
-from bkit.models.bayesian.gibbs import OMEGA, Effect, Noise, State, Vectors, padded
+from bkit.models.bayesian.gibbs import OMEGA, Coefficients, Noise, State, Vectors, padded
 from bkit.models.bayesian.posterior import BINS, Posterior, time_terms
 from bkit.ratings.calendar import Calendar
 from bkit.ratings.encoding import Data
@@ -49,7 +49,7 @@ class Bayesian(Model):
     def memory(self, data: Data) -> int:
         f, kept = self.sizes(data)
         per_vector = 4 * ((f + 2) * len(kept) + 8 * padded(f))
-        per_rating = 44 + 44 * data.dated
+        per_rating = 48 + 48 * data.dated
         vectors = (data.n_users + data.n_items) * per_vector + 40 * BINS * data.n_items
         return vectors + per_rating * (len(data) + len(data.pairs))
 
@@ -63,9 +63,8 @@ class Bayesian(Model):
         users, items = self._vectors(data, f, len(kept))
         items.x[:, 2 : f + 2] = items.own[:, 2 : f + 2] = 0.1 * state.normal(data.n_items, f)
         calendar = Calendar.of(data) if data.dated else None
-        effects = {
-            name: Effect(n, c, x) for name, n, c, x in time_terms(calendar, data.n_items, data)
-        }
+        terms = time_terms(calendar, data.n_items, data)
+        effects = {name: Coefficients(n, code, x) for name, n, code, x in terms}
         noise = Noise(data.u, data.user_support, self.personal_noise)
         variance, history = np.zeros(data.n_users), np.empty(self.epochs)
 
@@ -97,7 +96,7 @@ class Bayesian(Model):
     def _vectors(self, data: Data, f: int, draws: int) -> tuple[Vectors, Vectors]:
         users = Vectors(data.u, data.i, data.n_users, f, fixed=1, draws=draws)
         items = Vectors(data.i, data.u, data.n_items, f, fixed=0, draws=draws)
-        rated = data.join(data.pairs)
+        rated = data.implicit
         users.add_implicit(rated.u, rated.i, data.n_items)
         if self.flipped:
             items.add_implicit(rated.i, rated.u, data.n_users)

@@ -10,11 +10,11 @@ import numpy as np
 from bkit.core.model import Model
 from bkit.core.stages import Chain, Learnt, Share
 from bkit.core.task import Task
-from bkit.models.similarity.matrix import PIECE, compact
-from bkit.models.similarity.measures import Similarity, Table, check_similarity
+from bkit.models.similarity.matrix import by_cost, stored_bytes
+from bkit.models.similarity.measures import Similarities, Similarity
 from bkit.ratings.encoding import Data, Rows
 from bkit.support import parallel
-from bkit.support.arrays import Floats, Ints, offsets
+from bkit.support.arrays import Floats, Ints
 from bkit.support.settings import NonNegative, Range
 
 STAR = 1.0846  # the deviation of Netflix's ratings: the report's alphas are per squared star
@@ -37,6 +37,9 @@ class SameDay(Model):
     def learn(self, task: Task, parent: Chain) -> Learnt:
         return Correction("same day", task.data, self.alpha, self.beta)
 
+    def memory(self, data: Data) -> int:
+        return 0
+
 
 @dataclass(frozen=True, repr=False)
 class SimilarRecent(SameDay):
@@ -47,19 +50,15 @@ class SimilarRecent(SameDay):
     theta: NonNegative = 0.2
     similarity: Similarity = Similarity()  # noqa: RUF009
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_similarity(self.similarity, "item")
-
     def learn(self, task: Task, parent: Chain) -> Learnt:
         data = task.data
         table = self.similarity.of(data, data.r)
-        if compact(data.n_items, len(data)):
+        if stored_bytes(data.n_items, len(data)):
             table = table.stored(task.cores)
         return Correction("similar and recent", data, self.alpha, self.beta, self.theta, table)
 
     def memory(self, data: Data) -> int:
-        return 24 * len(data) + 4 * data.n_items**2 * compact(data.n_items, len(data))
+        return self.similarity.memory(data)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +68,7 @@ class Correction(Learnt):
     alpha: float
     beta: float
     theta: float = 0.0
-    table: Table | None = None  # without one, only the same day counts
+    table: Similarities | None = None  # without one, only the same day counts
 
     def _pulls(
         self, rows: Rows, base: Floats, s: Floats | None, row: Ints | None
@@ -95,8 +94,7 @@ class Correction(Learnt):
             predictions[queries] += np.bincount(q, pulls, len(queries))
 
         if self.table is None:
-            bounds = parallel.pieces(offsets(cost), PIECE)
-            parallel.spread(lambda low, high: work(np.arange(low, high)), bounds, threads)
+            parallel.spread(lambda low, high: work(np.arange(low, high)), by_cost(cost), threads)
         else:
             self.table.visit(rows.i, cost, work, threads)
         return predictions

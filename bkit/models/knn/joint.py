@@ -10,7 +10,7 @@ import numpy as np
 from bkit.core.model import Model
 from bkit.core.task import Task
 from bkit.models.knn.weighted import Local, Neighbourhood
-from bkit.models.similarity.matrix import Sparse, compact
+from bkit.models.similarity.matrix import Sparse, stored_bytes
 from bkit.models.similarity.measures import Similarity
 from bkit.ratings.encoding import Data
 from bkit.ratings.sparse import Lists
@@ -64,13 +64,13 @@ class JointKNN(Local):
             vectors = unit_length(single(source.last_with("item_vectors")))
         elif source:
             compared = source.residuals
-        spread = np.float32(rms(compared) or 1)
-        sparse = Sparse.of(data, compared / spread, self.by)
+        sparse = Sparse.of(data, compared / np.float32(rms(compared) or 1), self.by)
         shrinkage, ridge = DEFAULTS[self.weights]
         shrinkage = self.shrinkage or min(shrinkage, len(sparse.rated.sizes) / 2)
         ridge = ridge if self.ridge is None else self.ridge
         weigher = Joint(self.weights, shrinkage, ridge, sparse, vectors)
-        if task and self.weights in ("residuals", "binary") and compact(sparse.size, len(data)):
+        by_pair = self.weights in ("residuals", "binary")
+        if task and by_pair and stored_bytes(sparse.size, len(data)):
             weigher = weigher.stored(task.cores)
         return Neighbourhood.of(self, data, residuals, compared, weigher, task)
 
@@ -101,7 +101,7 @@ class Joint(NamedTuple):
                 return self.vectors[items] @ self.vectors[items].mT
         a = np.zeros((*items.shape, items.shape[1]), np.float32)
         if self.matrix is not None:
-            _gather(self.matrix, items, a)
+            _look_up(self.matrix, items, a)
             return a
         n, raters, n_raters = np.zeros_like(a), self.sparse.raters, len(self.sparse.rated.start)
         if self.kind != "slow":
@@ -121,21 +121,18 @@ class Joint(NamedTuple):
         if self.kind == "binary":
             return n / np.sqrt(np.maximum(n_j * n_k, 1))
         everyone = len(self.sparse.rated.start)  # and one more, so that no item is rated by all
-        spread_j, spread_k = (np.maximum(m * (1 - m / everyone), 1e-3) for m in (n_j, n_k))
-        phi2 = np.maximum(n - n_j / everyone * n_k, 0) ** 2 / spread_j / spread_k
+        variance_j, variance_k = (np.maximum(m * (1 - m / everyone), 1e-3) for m in (n_j, n_k))
+        phi2 = np.maximum(n - n_j / everyone * n_k, 0) ** 2 / variance_j / variance_k
         return (xy + self.shrinkage * phi2) / (n + self.shrinkage)
 
     def stored(self, threads: int) -> Joint:
-        size, support = self.sparse.size, self.sparse.raters.sizes.astype(np.float32)
-        matrix, every = np.empty((size, size), np.float32), np.arange(size, dtype=np.int32)
+        support = single(self.sparse.raters.sizes)
 
-        def work(low: int, high: int) -> None:
-            j = every[low:high]
+        def rows(j: Ints) -> Floats:
             n, xy, _, _ = np.moveaxis(self.sparse.sums(j), -1, 0)
-            matrix[j] = self._shrunk(n, xy, support[j, None], support)
+            return self._shrunk(n, xy, support[j, None], support)
 
-        parallel.spread(work, self.sparse.blocks(), threads)
-        return self._replace(matrix=matrix)
+        return self._replace(matrix=self.sparse.all_pairs(rows, threads))
 
     def cost(self, k: int) -> float:
         lookup = self.matrix is not None or self.vectors is not None
@@ -143,7 +140,7 @@ class Joint(NamedTuple):
 
 
 @kernel
-def _gather(matrix: Floats, items: Ints, a: Floats) -> None:
+def _look_up(matrix: Floats, items: Ints, a: Floats) -> None:
     for q, these in enumerate(items):
         for j in range(len(these)):
             row = matrix[these[j]]

@@ -11,13 +11,13 @@ import numpy as np
 from bkit.core.model import Model
 from bkit.core.stages import Chain, Learnt, Share
 from bkit.core.task import Task
-from bkit.models.similarity.matrix import PIECE, compact
-from bkit.models.similarity.measures import Similarity, Table, check_similarity
+from bkit.models.similarity.matrix import by_cost, stored_bytes
+from bkit.models.similarity.measures import Similarities, Similarity, check_similarity
 from bkit.models.similarity.top_k import choose
 from bkit.ratings.encoding import Data, Rows
 from bkit.ratings.sparse import Lists
 from bkit.support import parallel
-from bkit.support.arrays import Floats, Ints, offsets
+from bkit.support.arrays import Floats, Ints
 from bkit.support.settings import Count, NonNegative, Range
 
 Work = Callable[[Ints, Ints, Ints, Floats], None]
@@ -57,8 +57,7 @@ class Local(Model):
         raise NotImplementedError
 
     def memory(self, data: Data) -> int:
-        size = data.n_items if self.by == "item" else data.n_users
-        return 28 * len(data) + 4 * size**2 * compact(size, len(data))
+        return self.similarity.memory(data, self.by)
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,7 +95,7 @@ class Neighbourhood(Learnt):
     model: Local
     data: Data
     lists: Lists  # the candidates and their residuals: each user's items, or each item's raters
-    table: Table
+    table: Similarities
     weigher: Weigher
     guest: bool = False  # by user: is the stranger's place taken by a new user?
 
@@ -106,7 +105,7 @@ class Neighbourhood(Learnt):
         task: Task | None,
     ) -> Neighbourhood:  # fmt: skip
         table = model.similarity.of(data, compared, model.by)
-        if task and compact(table.sparse.size, len(data)):
+        if task and stored_bytes(table.sparse.size, len(data)):
             table = table.stored(task.cores)
         return Neighbourhood(model, data, Lists.of(data, residuals, model.by), table, weigher)
 
@@ -140,7 +139,7 @@ class Neighbourhood(Learnt):
             places[places >= 0] += first
             work(np.arange(low, high), asked, places, near)
 
-        parallel.spread(piece, parallel.pieces(offsets(cost), PIECE), threads)
+        parallel.spread(piece, by_cost(cost), threads)
 
     def predict(self, rows: Rows, base: Floats, threads: int) -> Floats:
         predictions = base.copy()

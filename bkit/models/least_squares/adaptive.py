@@ -10,11 +10,10 @@ from bkit.core.model import Model
 from bkit.core.stages import Chain, Learnt
 from bkit.core.task import Task
 from bkit.models.least_squares.als import Factorisation, Solver, factorisation
-from bkit.models.similarity.measures import Similarity, Table
+from bkit.models.similarity.measures import Similarities, Similarity
 from bkit.ratings.encoding import Data, Rows
 from bkit.ratings.sparse import Lists
-from bkit.support import parallel
-from bkit.support.arrays import Floats, offsets
+from bkit.support.arrays import Floats, Ints, offsets
 from bkit.support.settings import Fraction, NonNegative, Positive
 
 MSE_SIM = Similarity("mse", power=6)
@@ -45,7 +44,7 @@ class Adaptive(Model):
         return Adapted(self, old, solver, data, y, self.similarity.of(data, y))
 
     def memory(self, data: Data) -> int:
-        return 40 * len(data)
+        return 24 * len(data)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,22 +54,18 @@ class Adapted(Learnt):
     solver: Solver
     data: Data
     y: Floats  # what `old` was fitted to
-    table: Table
+    table: Similarities
 
     def predict(self, rows: Rows, base: Floats, threads: int) -> Floats:
-        out, order = base.astype(np.float32), np.argsort(rows.i, kind="stable")
-        new_film = np.diff(rows.i[order], prepend=-1) > 0  # which costs a row of similarities
-        cost = offsets(
-            8 + self.data.user_support[rows.u[order]] + new_film * self.data.n_items // 8
-        )
+        out = base.astype(np.float32)
 
-        def work(low: int, high: int) -> None:
-            out[order[low:high]] += self._change(rows.take(order[low:high]))
+        def work(queries: Ints, s: Floats, row: Ints) -> None:
+            out[queries] += self._change(rows.take(queries), s, row)
 
-        parallel.spread(work, parallel.pieces(cost, 100_000), threads)
+        self.table.visit(rows.i, 100 * (8 + self.data.user_support[rows.u]), work, threads)
         return out
 
-    def _change(self, rows: Rows) -> Floats:
+    def _change(self, rows: Rows, s: Floats, row: Ints) -> Floats:
         """Each query becomes an owner of the normal equations, with its user's ratings as rows."""
         data, model, n = self.data, self.model, self.data.user_support[rows.u]
         query, rated = data.histories(rows.u)
@@ -79,8 +74,7 @@ class Adapted(Learnt):
             w = w.astype(float) + 1e-30  # all equal, if all are 0
             return w * np.repeat(n / np.maximum(np.bincount(query, w, len(n)), 1e-30), n)
 
-        films, which = np.unique(rows.i, return_inverse=True)
-        s = relative(self.table.rows(films)[which[query], data.i[rated]].clip(0))
+        s = relative(s[row[query], data.i[rated]].clip(0))
         recency = np.exp(np.abs(rows.t[query] - data.t[rated]) / -model.days)
         weight = relative((1 - model.focus + model.focus * s) * recency)
         p, q = self.old.p[rows.u], self.old.q
@@ -91,9 +85,8 @@ class Adapted(Learnt):
 
     def fold_in(self, guest: Chain) -> Learnt:
         old = factorisation(guest, self.model)
-        return replace(
-            self, old=old, data=guest.data, y=old.predict(guest.data, guest.residuals, 1)
-        )
+        y = old.predict(guest.data, guest.residuals, 1)
+        return replace(self, old=old, data=guest.data, y=y)
 
     @property
     def n_parameters(self) -> int:

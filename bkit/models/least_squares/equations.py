@@ -63,7 +63,7 @@ class Equations(NamedTuple):
 
 
 @kernel
-def _gather(
+def _lay_out(
     first: int, other: Ints, y: Floats, v: Floats, offset: Floats, weight: Floats, x: Floats,
     vt: Floats, e: Floats,
 ) -> None:  # fmt: skip
@@ -90,24 +90,18 @@ def _gather(
 
 
 @kernel
-def _longest(start: Ints, a: int, b: int) -> int:
-    n = 0
-    for u in range(a, b):
-        n = max(n, start[u + 1] - start[u])
-    return n
-
-
-@kernel
 def _descend(
     start: Ints, other: Ints, y: Floats, v: Floats, offset: Floats, weight: Floats, ridge: Floats,
     growth: Floats, x: Floats, floor: Floats, lasso: Floats, sweeps: int, a: int, b: int,
 ) -> None:  # fmt: skip
-    f, longest = v.shape[1], _longest(start, a, b)
+    f, longest = v.shape[1], 0
+    for u in range(a, b):
+        longest = max(longest, start[u + 1] - start[u])
     space, e = np.empty(f * longest, np.float32), np.empty(longest, np.float32)
     for u in range(a, b):
         n = start[u + 1] - start[u]
         vt = space[: f * n].reshape(f, n)
-        _gather(start[u], other, y, v, offset, weight, x[u], vt, e)
+        _lay_out(start[u], other, y, v, offset, weight, x[u], vt, e)
         for _ in range(sweeps):
             for k in range(f):
                 slope = square = np.float32(0)
@@ -128,41 +122,27 @@ def _solve(
     growth: Floats, x: Floats, a: int, b: int,
 ) -> None:  # fmt: skip
     """With Z = penalty^-1/2 V', solve (I + ZZ') s = Ze, or the smaller s = Z (I + Z'Z)^-1 e."""
-    f, longest = v.shape[1], _longest(start, a, b)
-    space, e = np.empty(f * longest, np.float32), np.empty(longest, np.float32)
-    square, s, scale = np.zeros(f * f, np.float32), np.empty(f, np.float32), np.empty(f, np.float32)
     for u in range(a, b):
-        n = start[u + 1] - start[u]
+        f, n = v.shape[1], start[u + 1] - start[u]
         if n == 0:
             continue
-        z = space[: f * n].reshape(f, n)
-        _gather(start[u], other, y, v, offset, weight, x[u], z, e)
+        z, e = np.empty((f, n), np.float32), np.empty(n, np.float32)
+        _lay_out(start[u], other, y, v, offset, weight, x[u], z, e)
+        scale = np.float32(1) / np.sqrt(ridge + np.float32(n) * growth)
         for k in range(f):
-            scale[k] = factor = np.float32(1) / np.sqrt(ridge[k] + np.float32(n) * growth[k])
             for m in range(n):
-                z[k, m] *= factor
-        dual = n < f
-        size = n if dual else f
-        gram = square[: size * size].reshape(size, size)
-        if dual:
-            np.dot(z.T, z, gram)
-            _cholesky_solve(gram, e)
-        else:
-            np.dot(z, z.T, gram)
-        for k in range(f):
-            total = np.float32(0)
-            for m in range(n):
-                total += z[k, m] * e[m]
-            s[k] = total
-        if not dual:
-            _cholesky_solve(gram, s)
+                z[k, m] *= scale[k]
+        s = z @ _ridge(z.T @ z, e) if n < f else _ridge(z @ z.T, z @ e)
         for k in range(f):
             x[u, k] = scale[k] * s[k]
 
 
 @kernel
-def _cholesky_solve(a: Floats, b: Floats) -> None:
-    """b = (I + a)^-1 b, by way of LL' = I + a. L overwrites a, its diagonal inverted."""
+def _ridge(a: Floats, b: Floats) -> Floats:
+    """b = (I + a)^-1 b, by way of LL' = I + a. L overwrites a, its diagonal inverted.
+
+    On systems this small, LAPACK's solver makes a whole `Regression` 15 to 30% slower.
+    """
     n, one = len(a), np.float32(1)
     for k in range(n):
         pivot, left = a[k, k] + one, b[k]
@@ -180,3 +160,4 @@ def _cholesky_solve(a: Floats, b: Floats) -> None:
         b[k] = value = b[k] * a[k, k]
         for m in range(k):
             b[m] -= value * a[k, m]
+    return b

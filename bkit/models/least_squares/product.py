@@ -23,15 +23,7 @@ class Product(Learnt):
     size: int  # how many numbers were learnt; p or q may be derived from others
 
     def predict(self, rows: Rows, base: Floats, threads: int) -> Floats:
-        out, step = base.astype(np.float32), (1 << 24) // self.p.shape[1]
-        if len(rows) and (rows.u.max() >= len(self.p) or rows.i.max() >= len(self.q)):
-            raise IndexError("these rows have codes from other data")
-        parallel.spread(
-            lambda a, b: _add(rows.u, rows.i, self.p, self.q, out, a, b),
-            [*range(0, len(rows), step), len(rows)],
-            threads,
-        )
-        return out
+        return add_products(base.astype(np.float32), rows, self.p, self.q, threads, biases=True)
 
     def explain(self, row: Rows, base: Floats) -> list[Share]:
         p, q = self.p[row.u[0]], self.q[row.i[0]]
@@ -62,11 +54,23 @@ def with_bias(bias: Floats | float, vectors: Floats) -> Floats:
     return single(np.insert(vectors, 0, bias, axis=1))
 
 
+def add_products(
+    out: Floats, rows: Rows, p: Floats, q: Floats, threads: int, *, biases: bool
+) -> Floats:
+    """Add p_u . q_i to `out` for each row. With `biases`, the first columns add instead."""
+    if len(rows) and (rows.u.max() >= len(p) or rows.i.max() >= len(q)):
+        raise IndexError("these rows have codes from other data")
+    bounds = parallel.blocks(len(rows), (1 << 24) // p.shape[1])
+    parallel.spread(lambda a, b: _add(rows.u, rows.i, p, q, biases, out, a, b), bounds, threads)
+    return out
+
+
 @kernel
-def _add(u: Ints, i: Ints, p: Floats, q: Floats, out: Floats, a: int, b: int) -> None:
+def _add(u: Ints, i: Ints, p: Floats, q: Floats, biases: bool, out: Floats, a: int, b: int) -> None:
     for row in range(a, b):
-        user, item = u[row], i[row]
-        total = p[user, 0] + q[item, 0]
-        for k in range(1, p.shape[1]):
+        user, item, total = u[row], i[row], np.float32(0)
+        if biases:
+            total = p[user, 0] + q[item, 0]
+        for k in range(np.uint64(biases), np.uint64(p.shape[1])):
             total += p[user, k] * q[item, k]
         out[row] += total

@@ -12,6 +12,7 @@ from bkit.core.stages import Chain, Learnt
 from bkit.core.task import Task
 from bkit.models.least_squares.als import Factorisation, Solver, factor_memory
 from bkit.models.least_squares.product import Product, with_bias
+from bkit.models.similarity.matrix import Sparse
 from bkit.ratings.encoding import Data, Rows
 from bkit.ratings.sparse import Lists
 from bkit.support import parallel
@@ -63,7 +64,7 @@ class Regression(Model):
         return Factorisation(p, q, p[1:].size, solver)
 
     def memory(self, data: Data) -> int:
-        maps = 8 * LANDMARKS * (data.n_users + 6 * data.n_items) * (self.vectors == "STRESS")
+        maps = 48 * LANDMARKS * data.n_items * (self.vectors == "STRESS")
         return _svd_memory(data, self.factors) + maps
 
 
@@ -95,7 +96,7 @@ def binary(data: Data, values: Floats | None = None) -> tuple[Rows, Floats]:
     """All of N(u), with 1 for each pair and `values` (or 1) for each rating."""
     y = np.ones(len(data) + len(data.pairs), np.float32)
     y[: len(data)] = 1 if values is None else values
-    return data.join(data.pairs), y
+    return data.implicit, y
 
 
 def singular_vectors(
@@ -121,19 +122,11 @@ def stress(task: Task, res: Floats, start: Floats, rounds: int = 15) -> Floats:
     A distance counts once for each common rater. A film is then shrunk by how few it has.
     """
     data, marks = task.data, np.argsort(-task.data.item_support, kind="stable")[:LANDMARKS]
-    place = np.full(data.n_items, -1, np.int32)
-    place[marks] = np.arange(len(marks))
-    films, theirs = Lists.of(data, res, "user"), np.flatnonzero(place[data.i] >= 0)
-
-    def moment(own: int, mark: int) -> Floats:
-        """The sum of res_ui^own res_uj^mark over common raters, for each film i and landmark j."""
-        dense = np.zeros((data.n_users, len(marks)), np.float32)
-        dense[data.u[theirs], place[data.i[theirs]]] = res[theirs] ** mark
-        return films._replace(value=films.value**own).times(dense, task.cores)
-
-    n, squares = moment(0, 0), moment(2, 0) - 2 * moment(1, 1) + moment(0, 2)
+    sparse, ids = Sparse.of(data, res), marks.astype(np.int32)
+    sums = parallel.spread(lambda a, b: sparse.sums(ids[a:b]), range(len(ids) + 1), task.cores)
+    n, xy, xx, yy = np.concatenate(sums).T.copy()
     n[marks, np.arange(len(marks))] = 0
-    distance = np.sqrt(np.maximum(squares, 0) / np.maximum(n, 1))
+    distance = np.sqrt(np.maximum(yy - 2 * xy + xx, 0) / np.maximum(n, 1))
     x = start / _typical_length(start, data)
     with parallel.serial_blas():
         for _ in parallel.progress(range(rounds), "STRESS"):
@@ -155,10 +148,10 @@ def _trust(data: Data, half: float) -> Floats:
 
 
 def _typical_length(films: Floats, data: Data) -> float:
-    return (
-        max(float(np.average((films * films).sum(axis=1), weights=data.item_support)), 1e-8) ** 0.5
-    )
+    square = np.average((films * films).sum(axis=1), weights=data.item_support)
+    return max(float(square), 1e-8) ** 0.5
 
 
 def _svd_memory(data: Data, factors: int) -> int:
-    return 2 * factor_memory(data, factors + 8) + 24 * (factors + 8) * (data.n_items + factors)
+    vectors = 24 * (factors + 8) * (data.n_items + factors)
+    return factor_memory(data, factors + 8) + 20 * (len(data) + len(data.pairs)) + vectors

@@ -5,25 +5,27 @@ The kernels speak of items i, j and their raters v. Between users, the two swap 
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
-import numba
 import numpy as np
-from llvmlite import ir
-from numba.extending import intrinsic
 
 from bkit.ratings.encoding import Data
 from bkit.ratings.sparse import Lists
+from bkit.support import checks, parallel
 from bkit.support.arrays import Floats, Ints, offsets
 from bkit.support.jit import kernel
-from bkit.support.parallel import pieces
-
-PIECE = 1e7  # nanoseconds of work, roughly
+from bkit.support.simd import add_four
 
 
-def compact(size: int, n_ratings: int) -> bool:
-    """Is a matrix of all pairs small enough, beside the ratings, to be worth storing?"""
-    return size**2 <= min(64 * n_ratings, 2**29)
+def by_cost(nanoseconds: Floats) -> Ints:
+    """Bounds that cut jobs into pieces of about a hundredth of a second."""
+    return parallel.pieces(offsets(nanoseconds), 1e7)
+
+
+def stored_bytes(size: int, n_ratings: int) -> int:
+    """Of a matrix of all pairs; 0 if, beside the ratings, it is too large to be worth storing."""
+    return 4 * size**2 if size**2 <= min(64 * n_ratings, 2**29) else 0
 
 
 class Sparse(NamedTuple):
@@ -56,39 +58,25 @@ class Sparse(NamedTuple):
 
     def blocks(self) -> Ints:
         """Bounds that cut the items into pieces whose rows are quick and small."""
-        return pieces(offsets(self.work), PIECE)
+        return by_cost(self.work)
 
-    def minus(self, centre: Floats) -> Sparse:
-        """Take centre[i] from each value of item i."""
-        raters, rated = self
-        centre = centre.astype(np.float32)
-        return Sparse(
-            raters._replace(value=raters.value - np.repeat(centre, raters.sizes)),
-            rated._replace(value=rated.value - centre[rated.member]),
-        )
+    def all_pairs(self, rows: Callable[[Ints], Floats], threads: int) -> Floats:
+        """The square matrix of which `rows(items)` gives some rows."""
+        size = self.size
+        checks.memory(4 * size**2, f"All {size:,} x {size:,} similarities", "Keep the top k.")
+        matrix = np.empty((size, size), np.float32)
+
+        def work(low: int, high: int) -> None:
+            matrix[low:high] = rows(np.arange(low, high, dtype=np.int32))
+
+        parallel.spread(work, self.blocks(), threads)
+        return matrix
 
     def sums(self, items: Ints) -> Floats:
         """n, sum(x y), sum(x^2), sum(y^2) over the common raters of each of `items` and each j."""
         sums = np.zeros((len(items), self.size, 4), np.float32)
         _common_sums(self.raters, self.rated, items, sums)
         return sums
-
-
-@intrinsic
-def _add_four(_: Any, array: Any, n: Any, x: Any, y: Any) -> Any:
-    """array[n] += x * y for rows of four, as one vector instruction, which numba will not find."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        four = ir.VectorType(ir.FloatType(), 4)
-        x = y = ir.Constant(four, None)
-        for k in range(4):
-            x = builder.insert_element(x, builder.extract_value(args[2], k), ir.IntType(32)(k))
-            y = builder.insert_element(y, builder.extract_value(args[3], k), ir.IntType(32)(k))
-        first = context.make_array(signature.args[0])(context, builder, args[0]).data
-        row = builder.gep(builder.bitcast(first, four.as_pointer()), [args[1]])
-        builder.store(builder.fadd(builder.load(row, align=4), builder.fmul(x, y)), row, align=4)
-
-    return numba.void(array, n, x, y), generate
 
 
 @kernel
@@ -103,4 +91,4 @@ def _common_sums(raters: Lists, rated: Lists, items: Ints, sums: Floats) -> None
             for n in range(len(members)):
                 y = values[n]
                 xs, ys = (one, x, x * x, one), (one, y, one, y * y)
-                _add_four(total, members[n], xs, ys)  # type: ignore[call-arg]
+                add_four(total, members[n], xs, ys)  # type: ignore[call-arg]

@@ -9,12 +9,12 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from bkit.models.similarity.edit_distance import Titles
-from bkit.models.similarity.matrix import PIECE, Sparse
+from bkit.models.similarity.matrix import Sparse, by_cost, stored_bytes
 from bkit.models.similarity.top_k import choose
 from bkit.ratings.encoding import Data
 from bkit.ratings.sparse import Lists
 from bkit.support import checks, parallel
-from bkit.support.arrays import Floats, Ints, group, offsets
+from bkit.support.arrays import Floats, Ints, gather, group, offsets, rms, single
 from bkit.support.jit import kernel
 from bkit.support.settings import NonNegative, Range, Settings
 
@@ -43,34 +43,39 @@ class Similarity(Settings):
     shrinkage: NonNegative | None = None
     power: Annotated[float, Range(0.01, 100)] = 1
 
-    def of(self, data: Data, values: Floats, by: str = "item") -> Table:
+    def of(self, data: Data, values: Floats, by: str = "item") -> Similarities:
         """Prepare to compare items or users on `values`, one for each rating."""
         check_similarity(self, by)
         if self.kind == "edit":
             titles = [*data.films["title"].str.to_lowercase(), ""]
-            norm = np.zeros(len(titles), np.float32)
-            return Table(self, Sparse.of_words(titles), norm, 0.0, Titles.of(titles, data.films))
-        sparse = Sparse.of(data, values, by)
-        raters, rated = sparse
-        norm, total = raters.sizes, float(len(data))
+            words, norm = Sparse.of_words(titles), np.zeros(len(titles), np.float32)
+            return Similarities(self, words, norm, 0.0, Titles.of(titles, data.films))
+        side, other = "iu" if by == "item" else "ui"
+        norm, total = data.support(side), float(len(data))
         if self.kind in ("pearson", "corr"):
-            sparse = sparse.minus(raters.totals(raters.value) / np.maximum(raters.sizes, 1))
+            means = data.total(side, values) / np.maximum(norm, 1)
+            values = values - gather(single(means), getattr(data, side))
         elif self.kind == "cosine":
-            norm = np.sqrt(raters.totals(raters.value**2))
+            norm = np.sqrt(data.total(side, values**2))
         elif self.kind == "mse":
-            sparse = sparse.minus(np.full(sparse.size, values.mean(dtype=np.float64)))
-            total = 2 * float(np.mean(sparse.raters.value**2, dtype=np.float64))
+            values = values - np.float32(values.mean(dtype=np.float64))
+            total = 2 * rms(values) ** 2
         elif self.kind == "support":
-            norm = raters.totals((rated.sizes - 1).astype(np.float32)[raters.member])
+            norm = data.total(side, gather(single(data.support(other) - 1), getattr(data, other)))
             total = float(norm.sum())
-        return Table(self, sparse, norm.astype(np.float32), total)
+        return Similarities(self, Sparse.of(data, values, by), single(norm), total)
+
+    def memory(self, data: Data, by: str = "item") -> int:
+        """The ratings both ways, a model's own lists, and all pairs if they are stored."""
+        size = data.n_items if by == "item" else data.n_users
+        return 32 * len(data) + stored_bytes(size, len(data))
 
 
 def check_similarity(similarity: Similarity, by: str) -> None:
     checks.choice("by", by, ("item",) if similarity.kind == "edit" else ("item", "user"))
 
 
-class Table(NamedTuple):
+class Similarities(NamedTuple):
     """All similarities, worked out a few rows at a time unless they are stored. s_ii is 0."""
 
     similarity: Similarity
@@ -111,7 +116,7 @@ class Table(NamedTuple):
             distinct, rows = np.unique(items[queries], return_inverse=True)
             return work(queries, self.rows(distinct), rows.astype(np.int32))
 
-        parallel.spread(piece, parallel.pieces(offsets(cost), PIECE), threads)
+        parallel.spread(piece, by_cost(cost), threads)
 
     def _compute(self, items: Ints) -> Floats:
         kind, shrinkage, power = vars(self.similarity).values()
@@ -128,17 +133,9 @@ class Table(NamedTuple):
         size = np.abs(s).clip(max=LARGEST ** (1 / max(power, 1))) + (s == 0)  # 0**x is slow
         return np.sign(s) * size ** np.float32(power)
 
-    def stored(self, threads: int = 1) -> Table:
+    def stored(self, threads: int = 1) -> Similarities:
         """The same table with every pair worked out."""
-        size = self.sparse.size
-        checks.memory(4 * size**2, f"All {size:,} x {size:,} similarities", "Keep the top k.")
-        matrix = np.empty((size, size), np.float32)
-
-        def work(low: int, high: int) -> None:
-            matrix[low:high] = self.rows(np.arange(low, high))
-
-        parallel.spread(work, self.sparse.blocks(), threads)
-        return self._replace(matrix=matrix)
+        return self._replace(matrix=self.sparse.all_pairs(self.rows, threads))
 
 
 def nearest(
@@ -168,14 +165,9 @@ def nearest(
 
 @kernel
 def _formula(
-    kind: int,
-    alpha: np.float32,
-    norm: Floats,
-    total: np.float32,
-    items: Ints,
-    sums: Floats,
+    kind: int, alpha: np.float32, norm: Floats, total: np.float32, items: Ints, sums: Floats,
     s: Floats,
-) -> None:
+) -> None:  # fmt: skip
     zero, one, two, tiny = np.float32(0), np.float32(1), np.float32(2), np.float32(1e-6)
     for row, i in enumerate(items):
         these, out, own = sums[row], s[row], norm[i]
@@ -186,10 +178,8 @@ def _formula(
             elif kind == COSINE:
                 top, bottom = xy, own * norm[j]
             elif kind == SUPPORT:
-                top, bottom = (
-                    two * n,
-                    own * norm[j] * (one / (total - own) + one / (total - norm[j])),
-                )
+                top = two * n
+                bottom = own * norm[j] * (one / (total - own) + one / (total - norm[j]))
             else:
                 top, bottom = n * total, own * norm[j]
             value = top / bottom * n / (n + alpha)

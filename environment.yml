@@ -5,21 +5,27 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python >=3.11,<3.14
+  - python >=3.11
   - fastexcel >=0.12
   - filelock >=3.15
-  - ipywidgets >=8.1
+  - ipython >=7.34
+  - ipywidgets >=7.7.1
+  - jupyter_client >=7.4.9
+  - jupyter_core >=5.7
   - jupyterlab >=4.2
+  - llvmlite >=0.44
   - matplotlib-base >=3.9
   - nbclient >=0.10
   - nbconvert-core >=7.16
-  - numba >=0.61
-  - numpy >=2.0
+  - nbformat >=5.10
+  - numba >=0.61.2,<0.69
+  - numpy >=2.1.3
+  - pillow >=10
   - platformdirs >=4
-  - polars >=1.44,<3
+  - polars >=1.35.2,<3
   - pooch >=1.8
   - psutil >=5.9
-  - scipy >=1.13
+  - scipy >=1.14.1
   - threadpoolctl >=3.5
   - tqdm >=4.66
   - webencodings >=0.5.1

@@ -103,7 +103,7 @@ class Run:
         finally:  # cancelling kills the kernel, if the notebook has not finished
             while tasks := asyncio.all_tasks() - {asyncio.current_task()}:
                 (first := task if task in tasks else tasks.pop()).cancel()
-                await asyncio.wait([first])
+                await asyncio.gather(first, return_exceptions=True)
         task.result()
 
     def keep(self, out: Path) -> None:

@@ -71,9 +71,10 @@ def test_reproduce_writes_a_handout_and_replaces_only_its_own_files(tmp_path, fr
     assert "bkit" not in stored.metadata
 
     (out / "tables" / "00-mine.csv").touch()
-    frame.drop("date").write_csv("undated.csv")
-    assert main(["reproduce", "--data", "undated.csv", "--jobs", "2"]) == 1
+    frame.write_csv("dated.csv")
+    assert main(["reproduce", "--data", "dated.csv", "--no-date", "--jobs", "2"]) == 1
     said = capsys.readouterr()
+    assert "Columns left out: 'date'." in said.out
     assert "Left out: timed needs dates." in said.out
     assert "01-second: FAILED in cell 1: ZeroDivisionError" in said.out
     assert said.err == "bkit: these notebooks stopped early: 01-second\n"

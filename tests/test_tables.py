@@ -277,7 +277,7 @@ def test_any_text_survives_as_an_id(tmp_path_factory, given):
     rows = [(*pair, rating) for pair, rating in given.items()]
     path = tmp_path_factory.mktemp("text") / "r.csv"
     pl.DataFrame(rows, ["user", "item", "rating"], orient="row").write_csv(path)
-    assert bkit.load(path, scale=(0, 100)).frame.rows() == rows
+    assert bkit.load(path, scale=(0, 100), alike=False).frame.rows() == rows
 
 
 def test_the_cache_never_gives_a_wrong_result(load, monkeypatch):

@@ -28,6 +28,7 @@ class Options:
     missing: Annotated[Any, "list", "values that mean no rating, such as 99"] = ()
     scale: Annotated[Any, "range", "the lowest and the highest rating allowed"] = None
     keep: Annotated[Any, "text", "latest, to keep the latest rating of a repeated pair"] = None
+    alike: Annotated[Any, "switch", "whether the likes of Heat and HEAT are one id"] = None
     sheet: Annotated[Any, "text", "a workbook's sheet"] = None
     separator: Annotated[Any, "text", "what stands between the fields"] = None
     encoding: Annotated[Any, "text", "of text that is not UTF-8, such as cp1252"] = None

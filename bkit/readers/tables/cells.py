@@ -33,7 +33,7 @@ def text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String).str.normalize("NFC").replace("", None)
 
 
-def ids(column: pl.Series) -> pl.Series:
+def ids(column: pl.Series, options: Options) -> pl.Series:
     """Whole numbers if every id is written as one. Otherwise, as for 007, text as typed."""
     column = column.cast(pl.String)
     whole = column.str.contains(r"^(0|-?[1-9][0-9]{0,17})(\.0+)?$").fill_null(False)
@@ -48,7 +48,23 @@ def ids(column: pl.Series) -> pl.Series:
     spoilt = column.str.contains(r"^(#N/A|#NAME\?|#(REF|VALUE|NUM|DIV/0)!)$") | _rounded(column)
     refuse(spoilt, column, "id was lost to a spreadsheet's rounding or error")
     bare = column.str.replace(r"^(-?\d+)[.,]0+$", "${1}")  # 6.0 is 6, if there is a 6
-    return text(column.zip_with(~bare.is_in(column.implode()), bare))
+    column = text(column.zip_with(~bare.is_in(column.implode()), bare))
+    return column if options.alike is False else _one_spelling(column, options)
+
+
+def _one_spelling(column: pl.Series, options: Options) -> pl.Series:
+    """Ids that differ only in case, spaces, apostrophes or a full stop may be one, or may not."""
+    written = column.unique(maintain_order=True).drop_nulls()
+    key = written.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"['’\s]|\.$", "")
+    if key.n_unique() == len(key):
+        return column
+    firsts = written.to_frame("id").select(pl.col("id").first().over(key)).to_series()
+    same = column.replace(written, firsts)
+    if not options.alike:
+        one, two = options.spell(alike=True), options.spell(alike=False)
+        problem = f"id is much like an earlier one; pass {one} if they are one, or else {two}"
+        refuse(same != column, column, problem)
+    return same
 
 
 def _rounded(column: pl.Series) -> pl.Series:

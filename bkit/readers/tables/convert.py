@@ -81,7 +81,9 @@ def from_file(file: File, options: Options) -> Ratings:
     table = tables.pop()
     del sheets
     with table.located():
-        typed = table.cells.with_columns(cells.ids(table.cells[role]) for role in ("user", "item"))
+        typed = table.cells.with_columns(
+            cells.ids(table.cells[role], options) for role in ("user", "item")
+        )
     table = replace(table, cells=typed)
     return replace(_ratings(table, options), name=file.name)
 
@@ -120,7 +122,7 @@ def _unknown_layout(header: headers.Header, source: str, options: Options) -> Va
     wanted = options.columns.get(lacking[0], lacking[0]) if lacking else "of ratings"
     taken = {k for places in found.values() for k in places}
     free = [name for k, name in enumerate(header) if name and k not in taken]
-    named = options.spell(**dict(zip(lacking, free, strict=False))) or "their names"
+    named = options.spell(**dict(zip(lacking or ["user"], [*free, *"ABC"], strict=False)))
     numbered = options.spell(user=0, item=1, rating=2)
     rows = "film and a column per person" if found["item"] else "person and a column per film"
     return ValueError(

@@ -76,14 +76,15 @@ def melt(header: Header, body: Grid, options: Options) -> Grid | None:
                 column = marks[k].alias(f"answer in column {k + 1}")
                 refuse(column.is_not_null(), column, "needs a title of its own above it")
         if not options.films:
-            _refuse_other_columns(numbers, [(header[k], prompts[k]) for k in films], body, options)
+            heads = [(header[k], prompts[k], _wordy(marks[k], values[k])) for k in films]
+            _refuse_other_columns(numbers, heads, body, options)
         _refuse_other_rows(numbers, _text(ids).alias("film" if flipped else "name"), options)
     long = table.with_row_index("row").unpivot(index="row").drop_nulls()
     long = long.sort("row", maintain_order=True)
-    heads = long["variable"].replace_strict(
+    titled = long["variable"].replace_strict(
         {str(k): titles[k] for k in films}, return_dtype=pl.String
     )
-    melted = pl.DataFrame({rows: ids[long["row"]], columns: heads, "rating": long["value"]})
+    melted = pl.DataFrame({rows: ids[long["row"]], columns: titled, "rating": long["value"]})
     source = headers.listed(header, parts) or f"the {body.unit} numbers"
     body = body.noting(
         f"A row per {rows}, from {source}.",
@@ -119,12 +120,13 @@ def _named(header: Header, titles: Header, name: str) -> list[int]:
 
 def _refuse_other_columns(numbers: Floats, heads: list, body: Grid, options: Options) -> None:
     """A column of numbers that is unlike the rest may be no film, and only the caller knows."""
-    names, prompts = zip(*heads, strict=True)
+    names, prompts, wordy = zip(*heads, strict=True)
     usual = Counter(sorted(prompts, key=lambda prompt: prompt == "?")).most_common(1)[0][0]
     sizes = np.ma.masked_invalid(np.abs(numbers))
     top = max(10, 1.25 * np.ma.median(sizes.max(axis=0)))
     doubts = {
         "is far off the others' scale": np.ma.filled(sizes.min(axis=0) > top, False),
+        "holds more words than numbers": np.array(wordy),
         "is the average of the others": _averages(numbers),
         "asks another question than the others": np.array(prompts) != usual,
     }
@@ -160,6 +162,11 @@ def _labels(marks: pl.Series, values: pl.Series) -> bool:
     """Whether a column holds names, or numbers the rows."""
     counts = len(values) > 5 and (values.diff().slice(1) == 1).fill_null(False).all()
     return counts or marks.count() > values.count() == 0
+
+
+def _wordy(marks: pl.Series, values: pl.Series) -> bool:
+    """Comments differ from each other, where a marker for "unseen" repeats."""
+    return marks.filter(values.is_null()).drop_nulls().n_unique() > values.count()
 
 
 def _text(column: pl.Series) -> pl.Series:

@@ -73,8 +73,8 @@ DOUBTS = {
     "month first": (DATED.format("01/02/2024"), 1, [(1, 1, 3, date(2024, 1, 2))]),
     "year first": (DATED.format("24-01-05 10:00"), 1, [(1, 1, 3, date(2024, 1, 5))]),
     "rounded time": (DATED.format("1.70E+09"), 0, [(1, 1, 3)]),
-    "no header": ("1 10 4\n2 10 3\n", 1, [(1, 10, 4), (2, 10, 3)]),
-    "other names": ("Wer bitte,Film,Note\n0,1,4\n", 0, rows(4)),
+    "no header": ("1 10 4\n2 10 3\n", 0, [(1, 10, 4), (2, 10, 3)]),
+    "markers in a small file": (table(1, 1, 1, 1, 2, 3, 4, 5, 99), 0, rows(1, 1, 1, 1, 2, 3, 4, 5)),
     "two rating columns": ("user,item,Rating,rating\n0,1,4,2", 0, rows(4)),
     "age": (survey("Alter", 19, 18, 20), 0, RATED),
     "question": (survey("How often do you go?", 1, 3, 2), 0, RATED),
@@ -83,7 +83,7 @@ DOUBTS = {
         survey(films="Alien,Heat,Up?"), 1, [(u, i.replace("Up", "Up?"), r) for u, i, r in RATED]
     ),
     "a row per film": (
-        survey().replace("Name", "Film"), 2, [(i, u, r) for u, i, r in RATED]
+        survey().replace("Name", "Film"), 1, [(i, u, r) for u, i, r in RATED]
     ),
     "a survey's marker": (survey("Jaws", 99, 99, 8), 0, [*RATED, ("Cy", "Jaws", 8)]),
 }  # fmt: skip
@@ -129,8 +129,7 @@ def test_the_reading(save):
     assert bkit.load(save(text), missing=99, keep="latest").reading.splitlines() == [
         "Read r.csv: 2 ratings from 1 to 5, undated.",
         "Left out above the header: 1 of the rows.",
-        "A row per rating: user from 'Member', item from 'Film', rating from 'Stars', "
-        "title from 'Film'.",
+        "A row per rating: user from 'Member', item from 'Film', rating from 'Stars'.",
         "Columns left out: 'Mood'.",
         "Dropped as missing: 1 of the ratings.",
         "Replaced by later ones: 1 of the ratings.",

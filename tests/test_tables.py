@@ -14,7 +14,7 @@ from scipy import sparse
 
 import bkit
 from bkit.readers import archives, parsed
-from bkit.readers.tables import convert
+from bkit.readers.tables import binary, convert
 
 ROWS = [
     (1, "007", 4.5, date(2020, 1, 15)),
@@ -249,6 +249,16 @@ def test_matrices():
     with pytest.raises(ValueError, match="user=0, item=1, rating=2"):
         bkit.load(np.array(rated))
     assert bkit.load(np.array(rated), user=0, item=1, rating=2).frame.rows() == rated
+
+
+def test_a_parser_that_aborts_is_survived(tmp_path, monkeypatch):
+    (tmp_path / "parser.py").write_text("import os; os.kill(os.getpid(), 9)")
+    monkeypatch.setattr(binary, "__file__", str(tmp_path / "parser.py"))
+    pl.DataFrame(ROWS, ["user", "item", "rating", "date"], orient="row").write_parquet(
+        tmp_path / "r.pq"
+    )
+    with pytest.raises(ValueError, match="damaged"):
+        bkit.load(tmp_path / "r.pq")
 
 
 def test_a_stray_cell_is_refused(tmp_path):

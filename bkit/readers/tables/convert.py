@@ -1,5 +1,6 @@
 """From a frame, a matrix, a Parquet file, delimited text or a workbook to Ratings."""
 
+import re
 from ast import literal_eval
 from dataclasses import replace
 from typing import Any
@@ -9,10 +10,9 @@ import polars as pl
 
 from bkit.ratings import columns
 from bkit.ratings.ratings import MAX_ROWS, Ratings
-from bkit.readers import archives
 from bkit.readers.archives import File
-from bkit.readers.options import Options
-from bkit.readers.tables import cells, grids, headers, scales, surveys
+from bkit.readers.options import ROLES, Options
+from bkit.readers.tables import binary, cells, grids, headers, scales, surveys
 from bkit.readers.tables.grids import Grid
 from bkit.support import checks
 from bkit.support.arrays import Floats
@@ -89,16 +89,13 @@ def from_file(file: File, options: Options) -> Ratings:
 
 
 def _parquet(file: File) -> pl.DataFrame:
-    try:
-        with archives.opened(file) as stream:
-            rows = pl.scan_parquet(stream).select(pl.len()).collect().item()
-        if rows > MAX_ROWS:
-            raise ValueError(f"{file.name}: {rows:,} rows are more than the limit of {MAX_ROWS:,}")
-        checks.memory(rows * ROW, f"Reading {file.name}")
-        with archives.opened(file) as stream:
-            return pl.read_parquet(stream)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise ValueError(f"{file.name} is damaged or not a Parquet file ({error})") from None
+    free = checks.free_memory()
+    most = min(MAX_ROWS, free // ROW)
+    failure = f"{file.name} is damaged, too large for the memory, or not a Parquet file"
+    found = binary.parse("parquet", file.read_bytes(), most, free, failure)
+    if isinstance(found, int):
+        raise MemoryError(f"{file.name} has {found:,} rows, and there is room for {most:,}")
+    return found
 
 
 def _long(grid: Grid, options: Options) -> Grid | None:
@@ -120,15 +117,15 @@ def _unknown_layout(header: headers.Header, source: str, options: Options) -> Va
     found = headers.matches(header, options)
     lacking = [role for role in NEEDED if not found[role]]
     wanted = options.columns.get(lacking[0], lacking[0]) if lacking else "of ratings"
-    taken = {k for places in found.values() for k in places}
-    free = [name for k, name in enumerate(header) if name and k not in taken]
-    named = options.spell(**dict(zip(lacking or ["user"], [*free, *"ABC"], strict=False)))
-    numbered = options.spell(user=0, item=1, rating=2)
+    said = f"{source}: no column {wanted!r} among {headers.listed(header)}"
+    if len(header) >= 3 and re.fullmatch(r"-?[\d.,]+", header[2] or "") and len(lacking) == 3:
+        numbered = options.spell(**dict(zip(ROLES, range(len(header)), strict=False)))
+        return ValueError(f"{said}; if there is no header, number the columns, as in {numbered}")
+    named = options.spell(**dict.fromkeys(lacking or NEEDED, "NAME"))
     rows = "film and a column per person" if found["item"] else "person and a column per film"
     return ValueError(
-        f"{source}: no column {wanted!r} among {headers.listed(header)}. Name the columns, as in "
-        f"{named}, or if there is no header number them, as in {numbered}; "
-        f"for a row per {rows}, pass {options.spell(wide=True)}"
+        f"{said}; for a row per rating, name the columns with {named}, "
+        f"and for a row per {rows}, pass {options.spell(wide=True)}"
     )
 
 

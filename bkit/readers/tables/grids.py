@@ -17,7 +17,7 @@ import polars as pl
 from bkit.readers import archives
 from bkit.readers.archives import File
 from bkit.readers.options import Options
-from bkit.readers.tables import workbooks
+from bkit.readers.tables import binary
 from bkit.support import checks
 
 SEPARATORS = ("::", "\t", ";", ",", "|")
@@ -164,7 +164,14 @@ def _sheets(file: File, sheet: str | None) -> list[Grid]:
         content = stream.read(MAX_WORKBOOK + 1)
     if len(content) > MAX_WORKBOOK:
         raise ValueError(f"{file.name} is past the limit of {MAX_WORKBOOK // 10**6} MB. {ADVICE}")
-    sheets = workbooks.sheets(content, file.name, sheet, checks.free_memory())
+    memory = min(checks.free_memory() / 2, 5e8 + 300 * len(content))  # ample for any real table
+    failure = (
+        f"{file.name} is damaged, or too large to read. A stray cell far from the rest makes a "
+        "sheet so: copy the table into a new workbook."
+    )
+    sheets = binary.parse("workbook", content, sheet, memory, failure)
+    if isinstance(sheets, str):
+        raise ValueError(f"{file.name} is damaged, locked or not a workbook ({sheets})")
     checks.choice("sheet", sheet, [None, *sheets])
     grids = []
     for name, cells in sheets.items():

@@ -128,7 +128,8 @@ def select(header: Header, body: Grid, options: Options, names: Names = NAMES) -
             raise ValueError(
                 f"{body.source}: no column {options.columns[role]!r} among {listed(header)}"
             )
-    roles = ", ".join(f"{role} from {listed(header, [k])}" for role, k in chosen.items())
+    shown = {role: k for role, k in chosen.items() if role != "title" or k != chosen.get("item")}
+    roles = ", ".join(f"{role} from {listed(header, [k])}" for role, k in shown.items())
     body = body.noting(f"A row per rating: {roles}.", *unused(header, list(chosen.values())))
     return replace(
         body, cells=pl.DataFrame({r: body.cells.to_series(k) for r, k in chosen.items()})

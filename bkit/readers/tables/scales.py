@@ -77,7 +77,8 @@ def _before_gap(values: Floats, counts: Ints) -> int:
             continue  # too little below the gap to be the scale
         median = values[np.searchsorted(below, below[k] / 2)]
         skewed = values[k] - median > 3 * (median - values[0])
-        if k >= 4 and skewed and counts[k] <= max(2, below[k] / 50):
+        thin = counts[k : k + 2].max() <= max(2, below[k] / 50)
+        if k >= 4 and skewed and thin and (values[k] > 10 or below[k] >= 100):
             allowed = 100.0  # a long tail thins out, so wide gaps belong to it
         else:
             allowed = 0.5 if k >= 4 and counts[k] >= 5 else 3  # a well-used top ends a scale

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -30,8 +30,10 @@ def time_terms(
     """
     if calendar is None:
         return
-    when, one = calendar.moments(rows, BINS, 2, LEVELS), np.ones(len(rows), np.float32)
     days, span = len(calendar.keys), calendar.last - calendar.first + 1
+    # A drift is carried on for no longer than it could be watched.
+    rows = replace(rows, t=rows.t.clip(calendar.first - span, calendar.last + span))
+    when, one = calendar.moments(rows, BINS, 2, LEVELS), np.ones(len(rows), np.float32)
     day = rows.t - calendar.first
     yield "user day", days + 1, when.day[when.place] % (days + 1), one
     yield "user drift", len(calendar.t_u), rows.u, when.dev[when.place]

@@ -50,7 +50,7 @@ class GaussFctr(Model):
     def memory(self, data: Data) -> int:
         """A stage cannot see its parent's size, so this allows for 128 factors."""
         owners = min(self.sample, max(data.n_users, data.n_items))
-        return factor_memory(data, 128) + 32 * owners * 128**2
+        return factor_memory(data, 128) + 44 * owners * 128**2
 
     def _refit(self, eq: Equations, epochs: int, task: Task) -> Floats:
         start, other, y = eq.side

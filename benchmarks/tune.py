@@ -1,4 +1,4 @@
-"""Search for the table in bkit/additive/defaults.py: python benchmarks/tune.py STAGE [FITS]
+"""Search for the table in bkit/models/additive/symbols.py: python benchmarks/tune.py STAGE [FITS]
 
 One table serves every model and data set. The stages are run in order, and each prints the entries
 to copy. Only Probe ratings are scored: each data set's own and, since the bundled one is small, a
@@ -16,6 +16,7 @@ import bkit
 from bkit.core.fit import on_scale
 from bkit.core.task import Task
 from bkit.models.additive import defaults
+from bkit.models.additive.symbols import SYMBOLS
 
 TIME = bkit.UserBias(drift=True, daily=True) + bkit.ItemBias(bins=30)
 NEAR = bkit.GlobalNgbr(300)
@@ -30,7 +31,7 @@ STAGES = {
     "decay": ([TIME + NEAR.using(decay=True)], "d"),
     "size": ([bkit.svd(48), bkit.svdpp3(48)], ""),
 }
-SIZE = [f"{name}_tenfold" for name in ("spread", "rate", "penalty", "shrinkage")]
+SETTINGS = "rate", "penalty", "shrinkage"
 
 
 def trial(train, probe, other_pairs):
@@ -61,17 +62,17 @@ def error(model, task, rows, r):
 
 def search(stage, fits):
     (models, symbols), cases = STAGES[stage], trials(stage)
-    kinds, rule = dict(defaults.KINDS), dict(defaults.RULE)
-    rules = {"factors": ["spread"], "neighbours": ["prior"], "size": SIZE}.get(stage, [])
+    table = dict(SYMBOLS)
+    constants = defaults.TENFOLD if stage == "size" else vars(defaults)
+    rules = {"factors": ["SPREAD"], "neighbours": ["PRIOR"], "size": [*constants]}.get(stage, [])
+    first = {name: constants[name] for name in rules}
 
     def errors(logs):
         factors = iter(np.exp(logs))
         for symbol in symbols.split():
-            name, owner, *settings = kinds[symbol]
-            defaults.KINDS[symbol] = defaults.Kind(
-                name, owner, *(x * next(factors) for x in settings)
-            )
-        defaults.RULE.update({name: rule[name] * next(factors) for name in rules})
+            moved = {name: getattr(table[symbol], name) * next(factors) for name in SETTINGS}
+            SYMBOLS[symbol] = table[symbol]._replace(**moved)
+        constants.update({name: first[name] * next(factors) for name in rules})
         return np.array([[error(model, *case) for case in cases] for model in models])
 
     start = np.zeros(3 * len(symbols.split()) + len(rules))
@@ -81,8 +82,8 @@ def search(stage, fits):
     for logs in (start, strategy.result.xfavorite):
         print((errors(logs) * [task.data.unit for task, _, _ in cases]).round(4))
     for symbol in symbols.split():
-        print(symbol, *(f"{value:.2g}" for value in defaults.KINDS[symbol][2:]))
-    print({name: round(float(value), 3) for name, value in defaults.RULE.items()}, flush=True)
+        print(symbol, *(f"{getattr(SYMBOLS[symbol], name):.2g}" for name in SETTINGS))
+    print({name: round(float(constants[name]), 3) for name in rules}, flush=True)
 
 
 if __name__ == "__main__":

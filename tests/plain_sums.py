@@ -9,7 +9,7 @@ class PlainSum:
     def __init__(self, rule):
         self.rule, self.data, self.has = rule, rule.data, set(rule.model.symbols)
         self.m = {symbol: array.astype(float) for symbol, array in rule.values.items()}
-        d = self.data
+        self.a_uj, d = rule.a_uj.astype(float), self.data
         centred = d.r - d.r.mean()
         b_i = np.array([centred[d.i == i].sum() / (25 + sum(d.i == i)) for i in range(d.n_items)])
         left = centred - b_i[d.i]
@@ -17,6 +17,14 @@ class PlainSum:
         self.res = left - b_u[d.u]
         self.seen = [*zip(d.u, d.t, strict=True), *zip(d.pairs.u, d.pairs.t, strict=True)]
         self.days = sorted(set(self.seen))
+
+    def begin_turn(self, u):
+        """In compact form, p_ut = sum of a_uj q_j over the day's films."""
+        d, m = self.data, self.m
+        self.before = {symbol: m[symbol].copy() for symbol in "xy" if symbol in m}
+        if len(self.a_uj):
+            on_day = np.array([(d.u == v) & (d.t == t) for v, t in self.days])
+            m["p_ut"] = on_day @ (self.a_uj[:, None] * m["q"][d.i])
 
     def rule_and_slopes(self, u, i, t):
         """The terms' sum, and (symbol, index, slope, n) for every parameter that it depends on."""
@@ -80,18 +88,22 @@ class PlainSum:
                 ]
         return value, slopes
 
-    def step(self, n, target, steps):
-        value, slopes = self.rule_and_slopes(self.data.u[n], self.data.i[n], self.data.t[n])
+    def step(self, n, target, rates):
+        d = self.data
+        value, slopes = self.rule_and_slopes(d.u[n], d.i[n], d.t[n])
         for symbol, at, slope, support in slopes:
-            gamma, lam, kappa = (getattr(table, symbol) for table in steps[:3])
-            x = self.m[symbol]
+            (gamma, lam, kappa), x = rates[symbol], self.m[symbol]
             x[at] += gamma * ((target - value) * slope - (lam + kappa / support) * x[at])
+            if symbol == "p_ut" and len(self.a_uj):  # it pays for all the day's ratings at once
+                self.a_uj[n] *= (1 - gamma * (lam + kappa / support)) ** support
+                self.a_uj[n] += gamma * (target - value)
 
-    def shrink_sums(self, u, steps):
-        """y_j and x_j pay their shrinkage once per user who rated j."""
+    def end_turn(self, u, rates):
+        """y_j and x_j pay their shrinkage once per user, on what is left of their earlier value."""
         d = self.data
         R = d.i[d.u == u]
         for symbol, films in (("y", [*R, *d.pairs.i[d.pairs.u == u]]), ("x", R)):
             for j in films if symbol in self.has else ():
-                gamma, kappa = getattr(steps.gamma, symbol), getattr(steps.kappa, symbol)
-                self.m[symbol][j] *= 1 - gamma * kappa / max(sum(d.i == j), 1)
+                gamma, lam, kappa = rates[symbol]
+                left = (1 - gamma * lam) ** len(R) * self.before[symbol][j]
+                self.m[symbol][j] -= gamma * kappa / max(sum(d.i == j), 1) * left

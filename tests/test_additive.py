@@ -13,8 +13,8 @@ from plain_sums import PlainSum
 import bkit
 from bkit import Factors, FixedBiases, Frequency, GlobalNgbr, ItemBias, UserBias
 from bkit.models.additive import layout
-from bkit.models.additive.defaults import KINDS
-from bkit.models.additive.rule import Additive
+from bkit.models.additive.parameters import Parameters
+from bkit.models.additive.symbols import SYMBOLS
 
 TIME = UserBias(drift=True, daily=True) + ItemBias(bins=4)
 EVERYTHING = (
@@ -41,6 +41,7 @@ CONTRACT = [
         (bkit.svd(20), 1e-4),
         (bkit.svdpp(3), 1e-4),
         (bkit.svdpp3(3) + Frequency(2), 1e-4),
+        (TIME + Factors(3, daily=True, compact=True), 1e-4),
         (bkit.integrated(3, k=6), 1e-4),
         (TIME + GlobalNgbr(decay=True), 1e-4),
         (bkit.baseline() + GlobalNgbr(6, sigmoid=True), 1e-4),
@@ -50,25 +51,31 @@ CONTRACT = [
 )
 def test_the_kernel_is_plain_gradient_descent(model, tolerance, monkeypatch):
     train, test = bkit.load(made_up(12, 14, 0.7)).random_split(0.2)
-    sweep, twins = Additive.sweep, []
+    sweep, twins = Parameters.sweep, []
 
-    def both(rule, users, visits, steps, *rest):
-        if steps.users:
+    def both(rule, users, visits, rates, *rest):
+        if rates:
             twins[:] = twins or [PlainSum(rule), PlainSum(rule)]
             for u in users:
+                twins[0].begin_turn(u)
                 for n in visits.order[visits.start[u] : visits.start[u + 1]]:
-                    twins[0].step(n, visits.r[n], steps)
-                twins[0].shrink_sums(u, steps)
-        return sweep(rule, users, visits, steps, *rest)
+                    twins[0].step(n, visits.r[n], rates)
+                twins[0].end_turn(u, rates)
+        return sweep(rule, users, visits, rates, *rest)
 
-    monkeypatch.setattr(Additive, "sweep", both)
-    shrinkage = {KINDS[s].name: 0.0 if s in ("x", "y", "height") else 0.5 for s in model.symbols}
-    model = model.using(epochs=2, spread=1, rate=0.03, penalty=0.1, shrinkage=shrinkage)
+    monkeypatch.setattr(Parameters, "sweep", both)
+    shrinkage = {SYMBOLS[s].name: 5.0 if s in ("x", "y") else 0.5 for s in model.symbols}
+    model = model.using(epochs=3, spread=1, rate=0.03, penalty=0.1, shrinkage=shrinkage)
     fit = model.fit(train, pairs=test)
     rule, (plain, start) = fit.chain.stages[0], twins
+    learnt = [{**m, "p_ut": x.a_uj} if len(x.a_uj) else m
+              for x, m in ((rule, rule.values), (plain, plain.m), (start, start.m))]  # fmt: skip
     for symbol in model.symbols:
-        moved = np.abs(plain.m[symbol] - start.m[symbol]).max()
-        assert np.abs(rule.values[symbol] - plain.m[symbol]).max() < 5 * tolerance * moved, symbol
+        ours, expected, first = (values[symbol] for values in learnt)
+        assert np.abs(ours - expected).max() < 5 * tolerance * np.abs(expected - first).max(), (
+            symbol
+        )
+    plain.begin_turn(0)
     for pairs in (test.pairs, test.pairs.with_columns(date=date(2009, 1, 1))):
         rows = rule.data.encode(pairs)
         expected = [plain.rule_and_slopes(*x)[0] for x in zip(rows.u, rows.i, rows.t, strict=True)]
@@ -148,7 +155,7 @@ def test_the_rule_is_typeset_with_just_its_terms():
 def test_every_setting_has_an_effect(setting, ratings):
     model = EVERYTHING.using(epochs=3, rate=0.02, spread=1)
     usual = model.fit(ratings).predict(ratings)
-    for kind in KINDS.values():
+    for kind in SYMBOLS.values():
         if (setting, kind.owner) != ("shrinkage", "model"):
             changed = model.using(**{setting: {kind.name: 0.001 if setting == "rate" else 7}})
             assert (changed.fit(ratings).predict(ratings) != usual).any(), kind.name

@@ -14,6 +14,8 @@ has been released. A missing field is refused: say here what value the old code 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 Fields = dict[str, Any]
 Step = tuple[str, Callable[[Fields], tuple[str, Fields]]]  # a class, and what becomes of one
 
@@ -34,12 +36,21 @@ def drop(kind: str, *names: str) -> Step:
     return kind, lambda old: (kind, {name: old[name] for name in old if name not in names})
 
 
+def _without_absent_symbols(old: Fields) -> Fields:
+    compact = {"p_ut"} if len(old["a_uj"]) else set()
+    return {"values": {s: x for s, x in old["values"].items() if len(x) or s in compact}}
+
+
 # The steps that lead to each version from the one before, in order.
 STEPS: dict[int, list[Step]] = {
     2: [
         # Ratings and similarities
         rename("Table", "Similarities"),
+        add("Calendar", beta=0.4),
         # Additive models
+        rename("Additive", compact="a_uj"),
+        add("Additive", nearness=np.append(np.exp(-0.5 * np.arange(40)), 0).astype(np.float32)),
+        edit("Additive", _without_absent_symbols),
         # Other families
     ],
 }

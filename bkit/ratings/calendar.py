@@ -32,10 +32,13 @@ class Calendar:
     support: Ints  # the films of R(u) on each
     t_u: Floats
     centre: Floats
+    beta: float  # the power in dev_u(t)
 
     @staticmethod
-    def of(data: Data, span: tuple[int, int] | None = None) -> Calendar:
-        first, last = span or (int(data.t.min()), int(data.t.max()))
+    def of(data: Data, host: Calendar | None = None) -> Calendar:
+        """A user who is added later keeps to the `host`'s span."""
+        first, last = (host.first, host.last) if host else (int(data.t.min()), int(data.t.max()))
+        beta = host.beta if host else BETA
         rated, place = data.user_days
         asked = day_key(data.pairs.u, data.pairs.t)
         keys = np.sort(np.concatenate((rated, asked)))
@@ -46,13 +49,14 @@ class Calendar:
         u, t = split_day_key(keys)
         n = np.maximum(data.user_support, 1)
         t_u = np.bincount(u, support * t.astype(float), data.n_users) / n
-        centre = np.bincount(u, support * _deviation(t - t_u[u]), data.n_users) / n
-        return Calendar(first, last, keys, (support + held).astype(np.int32), support, t_u, centre)
+        centre = np.bincount(u, support * _deviation(t - t_u[u], beta), data.n_users) / n
+        frequency = (support + held).astype(np.int32)
+        return Calendar(first, last, keys, frequency, support, t_u, centre, beta)
 
     @property
     def dev_unit(self) -> float:
         """The kernel sees dev in this unit, so that a rate suits a span of weeks or of decades."""
-        return (self.last - self.first + 1) ** BETA / 4
+        return (self.last - self.first + 1) ** self.beta / 4
 
     @property
     def days(self) -> tuple[Ints, Ints]:
@@ -67,7 +71,7 @@ class Calendar:
         u, t = split_day_key(keys)
         day = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
         seen = self.keys[day] == keys
-        dev = (_deviation(t - self.t_u[u]) - self.centre[u]) / self.dev_unit
+        dev = (_deviation(t - self.t_u[u], self.beta) - self.centre[u]) / self.dev_unit
         bin = (t.astype(np.int64) - self.first) * bins // (self.last - self.first + 1)
         level = frequency_level(np.where(seen, self.frequency[day], 1), base)
         return Moments(
@@ -84,5 +88,5 @@ def frequency_level(frequency: Ints, base: float) -> Ints:
     return (np.log(frequency) / np.log(base) + 1e-9).astype(np.int32)
 
 
-def _deviation(days: Floats) -> Floats:
-    return np.sign(days) * np.abs(days) ** BETA
+def _deviation(days: Floats, beta: float) -> Floats:
+    return np.sign(days) * np.abs(days) ** beta

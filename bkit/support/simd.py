@@ -39,15 +39,15 @@ def _define(instruction: str, *operators: Any) -> None:
     def apply(_: Any, a: Any, b: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             x, y = (_widen(context, builder, *pair) for pair in zip(args, (a, b), strict=True))
-            return getattr(builder, instruction)(x, y, flags=["contract"])
+            return getattr(builder, instruction)(x, y, flags=["contract", "nsz"])
 
         return Lanes()(a, b), generate
 
     def choose(a, b):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202  (numba compares them)
         return (lambda a, b: apply(a, b)) if Lanes() in (a, b) else None
 
-    for op in operators:
-        overload(op, inline="always")(choose)
+    for op in operators:  # LLVM inlines it; numba's inliner would drop stores to a `lanes` view
+        overload(op, jit_options={"forceinline": True})(choose)
 
 
 _define("fadd", operator.add, operator.iadd)
@@ -127,3 +127,29 @@ def add_four(_: Any, array: Any, n: Any, x: Any, y: Any) -> Any:
         builder.store(builder.fadd(builder.load(row, align=4), builder.fmul(x, y)), row, align=4)
 
     return types.void(array, n, x, y), generate
+
+
+@intrinsic
+def zero_like(_: Any, array: Any) -> Any:
+    """A zero of the array's own kind. A float's is -0, as adding that costs no instruction."""
+    value = None if isinstance(array.dtype, Lanes | types.Integer) else -0.0
+    return array.dtype(array), lambda context, *_: context.get_value_type(array.dtype)(value)
+
+
+@intrinsic
+def only(_: Any, arrays: Any, bits: Any) -> Any:
+    """A tuple of arrays, without rows where `bits` has a 0. The compiler then drops their code."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result, bit = args[0], args[1].type
+        for n, kind in enumerate(arrays):
+            array = context.make_array(kind)(context, builder, builder.extract_value(result, n))
+            rows = builder.mul(
+                builder.extract_value(array.shape, 0),
+                builder.and_(builder.lshr(args[1], bit(n)), bit(1)),
+            )
+            array.shape = builder.insert_value(array.shape, rows, 0)
+            result = builder.insert_value(result, array._getvalue(), n)
+        return result
+
+    return arrays(arrays, types.int64), generate

@@ -4,52 +4,56 @@ from __future__ import annotations
 
 import logging
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from bkit.core.stages import Chain
 from bkit.core.task import Task
-from bkit.models.additive import defaults, layout, sgd
-from bkit.models.additive.arguments import Steps, Symbols
-from bkit.models.additive.crew import Crew
-from bkit.models.additive.defaults import KINDS
-from bkit.models.additive.rule import NONE, Additive
+from bkit.models.additive import defaults, layout
+from bkit.models.additive.formula import BY_NAME, Formula
+from bkit.models.additive.kernel.arguments import Rate
+from bkit.models.additive.kernel.sweep import SVD, shuffle
+from bkit.models.additive.parameters import NO_FLOATS, Parameters
+from bkit.models.additive.symbols import SYMBOLS
+from bkit.models.additive.threads import Replicas
 from bkit.models.similarity.measures import nearest
 from bkit.ratings.calendar import Calendar
 from bkit.ratings.encoding import Data
 from bkit.support import checks, parallel
 from bkit.support.arrays import Floats, rms
 
-if TYPE_CHECKING:
-    from bkit.models.additive.sums import Sum
+P = TypeVar("P", bound=Parameters)
+INTERLEAVED = 16  # users
+NEARNESS = np.append(np.exp(-0.5 * np.arange(40)), 0).astype(np.float32)
 
-MINGLE = 16
 
-
-def train(model: Sum, task: Task, parent: Chain) -> Additive:
+def train(model: Formula, task: Task, parent: Chain, kind: type[P]) -> P:
+    """The model's parameters, as an instance of `kind`."""
     # Models of different sizes share their first factors and their order of visits, so that
     # chance plays less part in the differences between them.
     data, (starts, visits) = task.data, task.rng().spawn(2)
-    rule = _blank(model, parent, None)
+    rule = _blank(kind, model, parent, None)
     if f := model.option("factors"):
         rated = np.flatnonzero(data.item_support)  # nothing will be learnt about the others
         size = rule.settings["spread"] / f**0.5
         rule.values["q"][rated, :f] = size * starts.standard_normal((f, len(rated)), np.float32).T
-    rule.values["height"][:] = 4  # so that the sigmoid starts with slope 1
-    if "w" in model.symbols:
+    if "height" in rule.values:
+        rule.values["height"][:] = 4  # so that the sigmoid starts with slope 1
+    if "w" in rule.values:
         rule = _with_neighbours(rule, parent.residuals, task.cores)
-    if len(rule.compact) and model.option("compact") is None:
+    if len(rule.a_uj) and model.option("compact") is None:
         logging.getLogger("bkit").warning("%r keeps its per-day factors in compact form", model)
     threads = layout.threads(model, data, task.threads)
     checks.memory(layout.copies(model, data, threads), f"{threads} threads", "Use fewer.")
-    return _descend(rule, parent.residuals, visits, threads, items=True)
+    return _descend(rule, model.symbols, parent.residuals, visits, threads)
 
 
-def fold_in(rule: Additive, guest: Chain) -> Additive:
+def fold_in(host: P, guest: Chain) -> P:
     """Learn one more user's parameters with every film's held still."""
-    blank = _blank(rule.model, guest, rule)
-    return _descend(blank, guest.residuals, np.random.default_rng(0), 1, items=False)
+    blank = _blank(type(host), host.model, guest, host)
+    own = [symbol for symbol in host.values if _is_users(symbol)]
+    return _descend(blank, own, guest.residuals, np.random.default_rng(0), 1)
 
 
 def fixed_biases(data: Data, values: Floats, b_i: Floats | None = None) -> tuple[Floats, Floats]:
@@ -60,40 +64,45 @@ def fixed_biases(data: Data, values: Floats, b_i: Floats | None = None) -> tuple
     return b_u.astype(np.float32), b_i
 
 
-def _blank(model: Sum, parent: Chain, host: Additive | None) -> Additive:
+def _is_users(symbol: str) -> bool:
+    return SYMBOLS[symbol].owner in ("user", "day")
+
+
+def _blank(kind: type[P], model: Formula, parent: Chain, host: P | None) -> P:
     """Zeros to start from; for a guest, all that concerns films is the host's."""
     data, calendar, n_days, busiest = parent.data, None, 0, 1
     if model.needs_dates:
-        span = (host.calendar.first, host.calendar.last) if host and host.calendar else None
-        calendar = Calendar.of(data, span)
+        calendar = Calendar.of(data, host.calendar if host else None)
         n_days, busiest = len(calendar.keys), int(calendar.frequency.max())
     values = {
-        s: host.values[s] if host and KINDS[s].owner in ("item", "model") else layout.zeros(shape)
+        s: host.values[s] if host and not _is_users(s) else layout.zeros(*shape)
         for s, shape in layout.shapes(model, data, n_days, busiest).items()
     }
-    compact = layout.zeros((len(data) if layout.is_compact(model, n_days) else 0,))
+    a_uj = layout.zeros(len(data) if layout.is_compact(model, n_days) else 0)
     if any(term.fixed for term in model.terms):
         b_i = host.values["b_i"] if host else None
         values["b_u"], values["b_i"] = fixed_biases(data, parent.residuals, b_i)
-    res = b_j = NONE.floats
-    if "w" in model.symbols or "x" in model.symbols:
+    res = b_j = NO_FLOATS
+    if "w" in values or "x" in values:
         res = data.r - np.float32(parent.mean)
         b_u, b_j = fixed_biases(data, res, host.b_j if host else None)
         res -= b_u[data.u]
         res -= b_j[data.i]
-    settings = host.settings if host else model.settings(len(data))
-    if len(compact) and not host and "factor_day" not in dict(model.rate):
+    if host:
+        return replace(host, data=data, calendar=calendar, values=values, a_uj=a_uj, res=res)
+    settings, nearest = model.settings(len(data)), np.empty((0, 0), np.uint32)
+    if len(a_uj):
         settings["rate"]["factor_day"] *= defaults.COMPACT
-    nearest = host.nearest if host else np.empty((0, 0), np.uint32)
-    return Additive(model, settings, data, calendar, values, compact, res, b_j, nearest)
+    fixed = res, b_j, nearest, NEARNESS
+    return kind(model, settings, data, calendar, values, a_uj, *fixed, history=NO_FLOATS)
 
 
-def _with_neighbours(rule: Additive, targets: Floats, threads: int) -> Additive:
+def _with_neighbours(rule: P, targets: Floats, threads: int) -> P:
     """Choose each film's neighbours, and start w_ij in proportion to their similarity."""
     model, data, w = rule.model, rule.data, rule.values["w"]
     similarity = model.option("similarity")
     share = defaults.BESIDE_FACTORS if "q" in model.symbols else 1
-    prior = model.option("prior", defaults.RULE["prior"] * share)
+    prior = model.option("prior", defaults.PRIOR * share)
     if k := layout.neighbours(model, data):
         index, w[:] = nearest(data, rule.res, similarity, k, threads)
         index[index < 0] = data.n_items - 1  # nobody has rated the stranger
@@ -115,41 +124,38 @@ def _with_neighbours(rule: Additive, targets: Floats, threads: int) -> Additive:
     return rule
 
 
-def _descend(rule: Additive, targets: Floats, rng: Any, threads: int, items: bool) -> Additive:
+def _descend(rule: P, learnt: list[str], targets: Floats, rng: Any, threads: int) -> P:
+    """Stochastic gradient descent on the symbols `learnt`."""
     data, settings, history = rule.data, rule.settings, []
     start = data.start
-    if rule.plain:
+    if SVD.issuperset(rule.values):
         # One user's steps must wait for each other. Shuffling a few users' ratings together, under
         # the first of them, lets the processor work on several steps at once.
-        start = start[np.minimum(-(-np.arange(len(start)) // MINGLE) * MINGLE, len(start) - 1)]
+        firsts = -(-np.arange(len(start)) // INTERLEAVED) * INTERLEAVED
+        start = start[np.minimum(firsts, len(start) - 1)]
     visits = rule.visits(data, targets, start, np.arange(len(data), dtype=np.int32))
-    sgd.shuffle(start, visits.order, int(rng.integers(2**63)))  # again each epoch gains nothing
+    shuffle(start, visits.order, int(rng.integers(2**63)))  # again each epoch gains nothing
     users = np.flatnonzero(np.diff(start)).astype(np.uint32)
-    gamma, lam, kappa = (
-        np.array([settings[name].get(KINDS[s].name, 0) for s in Symbols._fields], np.float32)
-        for name in ("rate", "penalty", "shrinkage")
-    )
-    crew = Crew(rule, threads) if threads > 1 else None
+    learner = Replicas(rule, threads) if threads > 1 else rule
+    first = {s: [np.float32(settings[x][SYMBOLS[s].name]) for x in BY_NAME] for s in rule.values}
     epochs, anneal = settings["epochs"], settings["anneal"]
     limit = 3 * max(rms(targets), 1)
     for epoch in parallel.progress(range(epochs), "training"):
         pace = np.float32(1 - epoch / epochs if anneal is None else anneal**epoch)
-        steps = Steps(Symbols(*pace * gamma), Symbols(*lam), Symbols(*kappa), True, items)
+        rates = {s: Rate(pace * g * (s in learnt), lam, k) for s, (g, lam, k) in first.items()}
         rng.shuffle(users)
-        squares = crew.sweep(users, visits, steps) if crew else rule.sweep(users, visits, steps, 1)
-        history.append(np.sqrt(squares / len(data)))
+        history.append(np.sqrt(learner.sweep(users, visits, rates, threads) / len(data)))
         if not history[-1] < limit:
             raise FloatingPointError(_diverged(rule, epoch))
-    learnt = (x for s, x in rule.values.items() if items or KINDS[s].owner in ("user", "day"))
-    if not all(np.isfinite(x.sum()) for x in learnt):  # the very last steps leave no error behind
+    if not all(np.isfinite(rule.values[s].sum()) for s in learnt):  # the last steps leave no error
         raise FloatingPointError(_diverged(rule, epochs - 1))
     return rule.but(history=np.array(history))
 
 
-def _diverged(rule: Additive, epoch: int) -> str:
+def _diverged(rule: Parameters, epoch: int) -> str:
     """Blame the rate that is furthest above its default."""
     rates = rule.settings["rate"]
-    excess = {KINDS[s].name: rates[KINDS[s].name] / KINDS[s].rate for s in rule.model.symbols}
+    excess = {SYMBOLS[s].name: rates[SYMBOLS[s].name] / SYMBOLS[s].rate for s in rule.values}
     name = max(excess, key=excess.__getitem__)
     return (
         f"training diverged in epoch {epoch + 1}. Lower the rate of {name}, now {rates[name]:.3g}: "

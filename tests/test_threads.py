@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from conftest import made_up
 from hypothesis import given
 from hypothesis import strategies as st
 
 import bkit
-from bkit.models.additive import crew, layout
+from bkit.models.additive import layout
+from bkit.models.additive.threads import merge
 
 
 @given(st.integers(0, 99), st.integers(2, 8), st.floats(1e-4, 1))
@@ -16,7 +18,7 @@ def test_a_merge_follows_its_equation(seed, threads, pace):
     visits, expected = 10 ** rng.uniform(-1, 4, 6), x.copy()
     weight = (1 - np.exp(-pace * visits)) / (threads * (1 - np.exp(-pace * visits / threads)))
     expected[1:5] += (weight[:, None] * (copies - x).sum(axis=0))[1:5]
-    crew.merge(x, copies, pace, visits, 1, 5)
+    merge(x, copies, pace, visits, 1, 5)
     np.testing.assert_allclose(x, expected, atol=1e-5)
     assert (copies[:, 1:5] == x[1:5]).all()
 
@@ -59,3 +61,10 @@ def test_weights_between_all_films_get_threads_only_when_asked(split, monkeypatc
 def test_a_small_set_keeps_to_one_thread(bundled):
     one, two = (bkit.svd(16).fit(bundled, threads=n).predict(bundled) for n in (1, 2))
     np.testing.assert_array_equal(one, two)
+
+
+def test_a_thread_may_get_no_users(monkeypatch):
+    monkeypatch.setattr(layout, "THREADED", 0)
+    few = bkit.load(made_up(n_users=5, n_items=200))
+    one, eight = (bkit.svd(4).fit(few, threads=n).rmse(few) for n in (1, 8))
+    assert eight == pytest.approx(one, abs=0.1)

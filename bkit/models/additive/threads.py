@@ -4,58 +4,56 @@ Threads that write to one film's vector spend their time passing it between thei
 has its own users and its own copy of the films' parameters, and the copies are merged in rounds.
 """
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np
 
 from bkit.models.additive import layout
-from bkit.models.additive.arguments import Steps, Visits
-from bkit.models.additive.rule import Additive
+from bkit.models.additive.kernel.arguments import Rate, Visits
+from bkit.models.additive.parameters import Parameters
+from bkit.models.additive.symbols import SYMBOLS
 from bkit.support import parallel
 from bkit.support.arrays import Floats, Ints, offsets
 from bkit.support.jit import kernel
 
 ROUND, FEWEST = 250, 4  # ratings per film in a round; rounds in an epoch
-# At most how much of its way a parameter goes in a step, as a multiple of its rate; else 1.
-# The y_j all pull together, and every rating moves the sigmoid's height.
-CURVATURE = {"q": 0.3, "c": 0.3, "w": 0.1, "d": 0.1, "y": 1e9, "height": 1e9}
 
 
-class Crew:
-    def __init__(self, rule: Additive, threads: int) -> None:
-        self.rule, self.threads, data = rule, threads, rule.data
+class Replicas:
+    """Stands in for `rule` while it trains."""
+
+    def __init__(self, rule: Parameters, threads: int) -> None:
+        self.rule, data = rule, rule.data
         self.rounds = max(len(data) // (ROUND * data.n_items), FEWEST)
         self.n = np.maximum(data.item_support, 1) / self.rounds  # each film's steps in a round
         self.copies = {}
         for symbol in layout.copied(rule.model, data):
-            self.copies[symbol] = layout.zeros((threads, *rule.values[symbol].shape))
+            self.copies[symbol] = layout.zeros(threads, *rule.values[symbol].shape)
             self.copies[symbol][:] = rule.values[symbol]
-        self.hands = [
+        self.replicas = [
             rule.but(values=rule.values | {s: copies[k] for s, copies in self.copies.items()})
             for k in range(threads)
         ]
 
-    def sweep(self, users: Ints, visits: Visits, steps: Steps) -> float:
+    def sweep(self, users: Ints, visits: Visits, rates: dict[str, Rate], threads: int) -> float:
         """One epoch. Returns the sum of squared errors."""
-        rows, everyone = offsets(np.diff(visits.start)[users]), range(self.threads + 1)
-        cuts = np.searchsorted(rows, np.linspace(0, rows[-1], self.rounds * self.threads + 1))
+        rows, everyone = offsets(np.diff(visits.start)[users]), range(threads + 1)
+        cuts = np.searchsorted(rows, np.linspace(0, rows[-1], self.rounds * threads + 1))
         shares, squares = np.split(users, cuts[1:-1]), 0.0
 
         def learn(first: int, k: int, _: int) -> float:
-            return self.hands[k].sweep(shares[first + k], visits, steps, 1)
+            return self.replicas[k].sweep(shares[first + k], visits, rates, 1)
 
-        for first in range(0, len(shares), self.threads):
-            squares += sum(parallel.spread(partial(learn, first), everyone, self.threads))
-            parallel.spread(partial(self._merge, steps), everyone, self.threads)
+        for first in range(0, len(shares), threads):
+            squares += sum(parallel.spread(partial(learn, first), everyone, threads))
+            parallel.spread(partial(self._merge, rates), everyone, threads)
         return squares
 
-    def _merge(self, steps: Steps, *part: int) -> None:
+    def _merge(self, rates: dict[str, Rate], *part: int) -> None:
         for symbol, copies in self.copies.items():
             x = self.rule.values[symbol].reshape(copies.shape[1], -1)
-            pace = CURVATURE.get(symbol, 1) * float(getattr(steps.gamma, symbol))
-            low, high = (len(x) * k // self.threads for k in part)
+            pace = SYMBOLS[symbol].curvature * float(rates[symbol].gamma)
+            low, high = (len(x) * k // len(copies) for k in part)
             merge(x, copies.reshape(-1, *x.shape), pace, self.n, low, high)
 
 

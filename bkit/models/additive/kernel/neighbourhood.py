@@ -1,0 +1,129 @@
+"""Section 2.2's sums over the user's films among the neighbours of i, and their steps.
+
+    |R^k|^-1/2 sum (r_uj - b_uj) w_ij + |N^k|^-1/2 sum c_ij + sum exp(-|t - t_uj| / 2) d_ij
+
+With a sigmoid, the first two sums S lose their normalisers and give lambda (sigma(S) - 1/2).
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bkit.models.additive.kernel.arguments import Known, Row, Scratch
+from bkit.models.additive.kernel.descent import HALF, ONE, ZERO, descend, kept, normaliser
+from bkit.models.additive.kernel.implicit import film, sizes
+from bkit.support.arrays import Floats, Ints
+from bkit.support.jit import inlined
+
+UNSEEN, IN_N, IN_R = np.uint8(0), np.uint8(1), np.uint8(2)  # R(u) is part of N(u)
+
+
+class Neighbours(NamedTuple):
+    """The candidates j side by side, so that the loops below run in vector registers."""
+
+    j: Ints
+    status: Ints
+    res: Floats  # r_uj - b_uj, and 0 outside R(u)
+    w: Floats
+    c: Floats
+
+
+class Sums(NamedTuple):
+    """The term's value, and its slopes along the sums of w, c and d, and along lambda."""
+
+    value: Any
+    w: Any
+    c: Any
+    d: Any
+    height: Any
+
+
+@inlined
+def predict(m: Any, row: Row, near: Neighbours, known: Known, scratch: Scratch) -> Sums:
+    sum_w = sum_c = sum_d = n_r = n_n = n_d = ZERO
+    for k in range(len(near.j)):
+        in_r, in_n = np.float32(near.status[k] >= IN_R), np.float32(near.status[k] >= IN_N)
+        sum_w += near.res[k] * near.w[k]
+        sum_c += in_n * near.c[k]
+        n_r += in_r
+        n_n += in_n
+    weight_w, weight_c, sigma, slope = normaliser(n_r), normaliser(n_n), ZERO, ONE
+    value = weight_w * sum_w + weight_c * sum_c
+    if len(m.height):
+        sigma = ONE / (ONE + np.exp(-sum_w - sum_c)) - HALF
+        value, slope = m.height[0] * sigma, m.height[0] * (HALF + sigma) * (HALF - sigma)
+        weight_w = weight_c = value / (sum_w + sum_c) if sum_w + sum_c else ZERO
+    for k in range(len(near.j) if len(m.d) or len(scratch.share) else 0):
+        recent, column = _recency(row, near, k, known, scratch)
+        decayed = recent * m.d[row.i, column] if len(m.d) and recent else ZERO
+        sum_d, n_d = sum_d + decayed, n_d + recent * recent
+        if len(scratch.share) and near.status[k] >= IN_N:
+            own = weight_w * near.res[k] * near.w[k] + weight_c * near.c[k]
+            scratch.share[near.j[k]] += own + decayed
+    # The report leaves the sigmoid's and d's sums unnormalised. Their steps are normalised all
+    # the same, or one long sitting would throw them far off.
+    slope_w, slope_c = slope * normaliser(n_r), slope * normaliser(n_n)
+    return Sums(value + sum_d, slope_w, slope_c, normaliser(n_d), sigma)
+
+
+@inlined
+def step(m: Any, row: Row, e: Any, near: Neighbours, slopes: Sums, rates: Any, known: Known,
+         scratch: Scratch) -> None:  # fmt: skip
+    keep_w, keep_c = kept(rates.w, row.per_item), kept(rates.c, row.per_item)
+    pull_w, pull_c = rates.w.gamma * e * slopes.w, rates.c.gamma * e * slopes.c
+    for k in range(len(near.j) if rates.w.gamma or rates.c.gamma else 0):
+        in_r, in_n = np.float32(near.status[k] >= IN_R), np.float32(near.status[k] >= IN_N)
+        near.w[k] += in_r * ((keep_w - ONE) * near.w[k] + pull_w * near.res[k])
+        near.c[k] += in_n * ((keep_c - ONE) * near.c[k] + pull_c)
+    for k in range(0 if len(known.nearest) else len(near.j)):  # those were copies
+        m.w[row.i, near.j[k]], m.c[row.i, near.j[k]] = near.w[k], near.c[k]
+    for k in range(len(near.j) if len(m.d) else 0):
+        recent, column = _recency(row, near, k, known, scratch)
+        if recent > 0:
+            descend(m.d, (row.i, column), e * slopes.d * recent, rates.d, row.per_item)
+    descend(m.height, 0, e * slopes.height, rates.height, ZERO)
+
+
+@inlined
+def candidates(m: Any, u: int, i: int, known: Known, scratch: Scratch) -> Neighbours:
+    """The k nearest films to i or, if every film is a neighbour, those of N(u). Never i itself."""
+    if len(m.w) and len(known.nearest):
+        j, w, c = known.nearest[i], m.w[i], m.c[i]
+    else:
+        n = sizes(known, u)[1] if len(m.w) else 0
+        j, w, c = scratch.line_j[:n], scratch.line_w[:n], scratch.line_c[:n]
+        for k in range(n):
+            j[k] = film(known, u, k)
+            w[k], c[k] = m.w[i, j[k]], m.c[i, j[k]]
+    if len(m.w):
+        own = scratch.status[i], scratch.res[i]
+        scratch.status[i], scratch.res[i] = UNSEEN, ZERO
+        for k in range(len(j)):
+            scratch.line_status[k], scratch.line_res[k] = scratch.status[j[k]], scratch.res[j[k]]
+        scratch.status[i], scratch.res[i] = own
+    return Neighbours(j, scratch.line_status, scratch.line_res, w, c)
+
+
+@inlined
+def mark(u: int, known: Known, scratch: Scratch) -> None:
+    """Note by film what the user made of it, and when."""
+    for n in range(known.pair_start[u], known.pair_start[u + 1]):
+        scratch.status[known.pair_j[n]] = IN_N
+    for n in range(known.start[u], known.start[u + 1]):
+        j = known.j[n]
+        scratch.status[j], scratch.res[j], scratch.t[j] = IN_R, known.res[n], known.t[n]
+
+
+@inlined
+def unmark(u: int, known: Known, scratch: Scratch) -> None:
+    for n in range(sizes(known, u)[1]):
+        j = film(known, u, n)
+        scratch.status[j], scratch.res[j] = UNSEEN, ZERO
+
+
+@inlined
+def _recency(row: Row, near: Neighbours, k: int, known: Known, scratch: Scratch) -> tuple[Any, int]:
+    """exp(-|t - t_uj| / 2) for the k-th candidate, or 0 outside R(u); and its column in d."""
+    days = min(abs(row.t - scratch.t[near.j[k]]), len(known.nearness) - 1)
+    column = k if len(known.nearest) else near.j[k]
+    return known.nearness[days] if near.status[k] >= IN_R else ZERO, column

@@ -71,6 +71,7 @@ DOUBTS = {
     "comments": (survey("Notes", "fun", 10, "long"), 0, RATED),
     "cp1252": ("user,item,rating\nZoë,1,3".encode("cp1252"), 0, [("Zoë", 1, 3)]),
     "month first": (DATED.format("01/02/2024"), 1, [(1, 1, 3, date(2024, 1, 2))]),
+    "day first": (DATED.format("15/01/20"), 0, [(1, 1, 3, date(2020, 1, 15))]),
     "year first": (DATED.format("24-01-05 10:00"), 1, [(1, 1, 3, date(2024, 1, 5))]),
     "rounded time": (DATED.format("1.70E+09"), 0, [(1, 1, 3)]),
     "no header": ("1 10 4\n2 10 3\n", 0, [(1, 10, 4), (2, 10, 3)]),

@@ -62,7 +62,8 @@ def _one_spelling(column: pl.Series, options: Options) -> pl.Series:
     same = column.replace(written, firsts)
     if not options.alike:
         one, two = options.spell(alike=True), options.spell(alike=False)
-        problem = f"id is much like an earlier one; pass {one} if they are one, or else {two}"
+        earlier = same.filter(same != column)[0]
+        problem = f"id is much like {earlier!r} above; pass {one} if they are one, or else {two}"
         refuse(same != column, column, problem)
     return same
 

@@ -24,16 +24,18 @@ EFFECTS = bkit.GlobalEffects()
 # Each family with its default settings. Those in the second list have no bias for the user, or
 # average residuals without asking whether they predict, so are allowed to fall further behind.
 WITH_BIASES = [
-    *(make(20) for make in (bkit.svd, bkit.asymmetric_svd, bkit.svdpp, bkit.svdpp3, bkit.integrated)),
+    *(make(20) for make in (bkit.svd, bkit.asymmetric_svd, bkit.svdpp, bkit.svdpp3)),
+    bkit.integrated(20),
     bkit.baseline() + bkit.GlobalNgbr(20),
-    *(make() for make in (bkit.GlobalEffects, bkit.SimuFctr, bkit.NNMF, bkit.LassoNNMF, bkit.IncFctr)),
+    EFFECTS,
+    *(make() for make in (bkit.SimuFctr, bkit.NNMF, bkit.LassoNNMF, bkit.IncFctr)),
     *(make() for make in (bkit.NSVD2, bkit.Sigmoid1, bkit.Sigmoid2, bkit.bayesian)),
     bkit.SimuFctr().then(bkit.GaussFctr()),
     bkit.NNMF().then(bkit.Adaptive()),
     *(EFFECTS.then(make()) for make in (bkit.Regression, bkit.RBM, bkit.GaussianRBM, bkit.KNN)),
     *(EFFECTS.then(make()) for make in (bkit.SameDay, bkit.SimilarRecent)),
     bkit.blend([bkit.baseline(), bkit.SimuFctr()]),
-]  # fmt: skip
+]
 WITHOUT = [EFFECTS.then(bkit.JointKNN()), bkit.BinarySVD(), bkit.RBM(), bkit.GaussianRBM()]
 
 

@@ -203,7 +203,9 @@ def test_divergence_names_the_rate(name, epochs, ratings):
 def test_a_model_too_large_is_refused_with_its_size(ratings, monkeypatch):
     with pytest.raises(MemoryError, match=r"needs [\d,.]+ GB"):
         bkit.svd(10**10).fit(ratings)
-    many = bkit.load(pl.DataFrame({"item": range(20_000)}).with_columns(user=1, rating=3))
+    many = bkit.load(
+        pl.DataFrame({"item": range(20_000)}).with_columns(user=1, rating=pl.col("item") % 5)
+    )
     monkeypatch.setattr(bkit.support.checks, "free_memory", lambda: 10**9)
     with pytest.raises(MemoryError, match=r"3\.2 GB.*GlobalNgbr\(k=1000\) would fit"):
         GlobalNgbr().fit(many)

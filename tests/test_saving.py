@@ -1,6 +1,7 @@
 import hashlib
 import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from bkit.core import migrations
 from bkit.core.migrations import VERSION, add, drop, edit, rename
 from bkit.core.model import as_model
 from bkit.support import packing
+from bkit.support.settings import Settings
 
 VERSION_1 = Path(__file__).parent / "fixtures" / "version-1"
 ANSWERS = json.loads((VERSION_1 / "answers.json").read_text())
@@ -128,6 +130,56 @@ def test_steps_migrate_older_files_and_leave_the_current_alone(fit, path, split,
     assert bkit.load_fit(path).mean == fit.mean
     rewrite(path, age, VERSION - 1)
     assert bkit.load_fit(path).rmse(split.hidden) == fit.rmse(split.hidden)
+
+
+# What no kernel or index depends on: records of training, and days or counts that are only values.
+FREE = ("history", "edges", "facts", "user_support", "item_support")
+
+
+def spoilt(value, name=""):
+    """(what was done, a copy of `value`) for each way to spoil each array in it."""
+    if isinstance(value, np.ndarray) and value.size:
+        for axis in range(value.ndim) if name not in FREE[:2] else ():
+            yield f"{name} cut on axis {axis}", np.delete(value, 0, axis)
+        for bad in (-(10**7), 10**12 if name == "keys" else 10**7):
+            if value.dtype.kind in "iu" and name not in FREE:
+                changed = value.astype(np.int64)
+                changed.flat[-1] = bad
+                yield f"{name} holds {bad}", changed
+    elif isinstance(value, pl.DataFrame | pl.Series):
+        yield f"{name} cut", value[:-2]
+    elif type(value) is dict:
+        for key, item in value.items():
+            yield from ((how, value | {key: x}) for how, x in spoilt(item, name))
+    elif type(value) is tuple:
+        for n, item in enumerate(value):
+            yield from ((how, (*value[:n], x, *value[n + 1 :])) for how, x in spoilt(item, name))
+    elif type(value).__name__ in packing.classes() and not isinstance(value, Settings):
+        parts = {field: getattr(value, field) for field in packing._fields(type(value))}
+        for field, item in parts.items():
+            for how, x in spoilt(item, field):
+                yield f"{type(value).__name__}: {how}", type(value)(**parts | {field: x})
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_any_array_of_the_wrong_shape_or_with_a_wild_index_is_refused(name, monkeypatch):
+    fit, opened = bkit.load_fit(VERSION_1 / name), []
+    guests = spoilt(fit.guests) if fit.guests else ()
+    cases = [(how, replace(fit, guests=x)) for how, x in guests] or list(spoilt(fit))
+    assert len(cases) > 10
+    for how, bad in cases:
+        monkeypatch.setattr(packing, "read", lambda *_, bad=bad, **__: bad)
+        with suppress(ValueError):
+            opened.append(bkit.load_fit("fit.bkit") and how)
+    assert not opened
+
+
+def test_a_wild_index_is_refused_in_spite_of_a_matching_checksum(ratings, path):
+    fit = bkit.KNN(5).fit(ratings)
+    fit.chain.stages[0].table.sparse.raters.member[0] = 10**9
+    fit.save(path)
+    with pytest.raises(ValueError, match=r"fit\.bkit is damaged: codes must lie in"):
+        bkit.load_fit(path)
 
 
 def test_a_failed_save_leaves_the_old_file(fit, path, ratings, monkeypatch):

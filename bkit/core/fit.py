@@ -203,4 +203,9 @@ def load_fit(path: str | os.PathLike[str]) -> Fit:
     fit = packing.read(Path(path).expanduser(), "fit", VERSION, migrate=migrate)
     if not isinstance(fit, Fit):
         raise ValueError(f"{Path(path).name} is not a fit saved by bkit")
+    try:
+        for chain in (fit.chain, *fit.guests):
+            chain.check(replace(chain.data, films=fit.chain.data.films))
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"{Path(path).name} is damaged: {error}") from error
     return fit

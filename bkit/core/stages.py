@@ -56,6 +56,9 @@ class Learnt:
         """The learnt arrays, with ids, on the caller's scale."""
         return {}
 
+    def check(self, data: Data) -> None:
+        """Once read from a file, `expect` each array's shape and range: kernels trust them."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Chain:
@@ -106,3 +109,9 @@ class Chain:
     @property
     def n_parameters(self) -> int:
         return sum(stage.n_parameters for stage in self.stages)
+
+    def check(self, data: Data) -> None:
+        """Refuse arrays that do not suit each other, or the users and items of `data`."""
+        self.data.check(data.n_users, data.n_items)
+        for stage in self.stages:
+            stage.check(self.data)

@@ -17,10 +17,10 @@ from bkit.ensembles.ridge import FOLDS, fold_of, regress, regress_locally
 from bkit.ensembles.weights import KINDS, Terms
 from bkit.experiments.jobs import forecast, stored
 from bkit.experiments.scores import named
-from bkit.ratings.encoding import Data, Rows
+from bkit.ratings.encoding import NO_ROWS, Data, Rows
 from bkit.ratings.ratings import Split
 from bkit.support import checks
-from bkit.support.arrays import Floats
+from bkit.support.arrays import Floats, expect
 from bkit.support.parallel import progress
 from bkit.support.settings import NonNegative
 
@@ -198,3 +198,11 @@ class Blended(Learnt):
     @property
     def n_parameters(self) -> int:
         return 1 + self.coefficients[0].size + sum(m.n_parameters for m in self.members)
+
+    def check(self, data: Data) -> None:
+        expect(self.terms.user_support, data.n_users)
+        expect(self.terms.item_support, data.n_items)
+        columns = 1 + sum(term.size for term in self.terms.at(NO_ROWS))
+        expect(self.coefficients, len(self.intercepts), columns, len(self.names))
+        for _, member in zip(self.names, self.members, strict=True):
+            member.check(data)  # type: ignore[union-attr]  # a Deferred is never saved

@@ -27,7 +27,7 @@ class Imputed(Model):
     probe: bool = True
 
     def __post_init__(self) -> None:
-        vars(self).update(student=as_model(self.student), teacher=as_model(self.teacher))
+        vars(self).update({k: as_model(x) for k, x in vars(self).items() if hasattr(x, "fit")})
         super().__post_init__()
 
     def needs(self, task: Task, rows: Rows) -> list[Request]:
@@ -66,3 +66,6 @@ class Taught(Learnt):
     @property
     def n_parameters(self) -> int:
         return self.student.n_parameters
+
+    def check(self, data: Data) -> None:
+        self.student.check(data)

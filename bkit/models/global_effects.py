@@ -12,7 +12,7 @@ from bkit.core.model import Model
 from bkit.core.stages import Chain, Learnt, Share
 from bkit.core.task import Task
 from bkit.ratings.encoding import Data, Rows
-from bkit.support.arrays import Floats, single
+from bkit.support.arrays import Floats, expect, single
 from bkit.support.settings import NonNegative, Range
 
 
@@ -127,6 +127,15 @@ class Effects(Learnt):
     @property
     def n_parameters(self) -> int:
         return sum(len(theta) - 1 for theta in self.thetas)
+
+    def check(self, data: Data) -> None:
+        sizes = {"u": data.n_users, "i": data.n_items}
+        owners = [effect.owner for effect in EFFECTS[: self.model.effects]]
+        for arrays in (self.centres, self.thetas):
+            for owner, x in zip(owners, arrays, strict=True):
+                expect(x, sizes[owner])
+        for name, x in self.facts.items():
+            expect(x, sizes[name[-1]])
 
 
 def _alpha(effect: Effect, n_ratings: int) -> float:

@@ -15,7 +15,7 @@ from bkit.models.least_squares.product import Product, with_bias
 from bkit.models.scored import LEVELS, Scored, score
 from bkit.ratings.encoding import Data, Rows
 from bkit.support import parallel
-from bkit.support.arrays import Floats, Ints, rms, single
+from bkit.support.arrays import Floats, Ints, expect, rms, single
 from bkit.support.jit import kernel
 from bkit.support.settings import Count, Fraction, NonNegative
 
@@ -129,6 +129,14 @@ class Machine(Learnt):
     @property
     def n_parameters(self) -> int:
         return self.size
+
+    def check(self, data: Data) -> None:
+        _, scores, hidden = self.w.shape
+        expect(self.h, data.n_users, hidden)
+        expect(self.w, data.n_items, scores, hidden)
+        expect(self.b, data.n_items, scores)
+        for x in (self.prior, self.values):
+            expect(x, scores)
 
 
 def _softmax(logits: Floats) -> Floats:

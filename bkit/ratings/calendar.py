@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bkit.ratings.encoding import Data, Rows, day_key, split_day_key
-from bkit.support.arrays import Floats, Ints, count, offsets
+from bkit.support.arrays import Floats, Ints, count, expect, offsets
 
 BETA = 0.4
 
@@ -81,6 +81,13 @@ class Calendar:
             level.clip(0, levels - 1).astype(np.int32),
             np.where(seen, day, -1).astype(np.int32),
         )
+
+    def check(self, data: Data) -> None:
+        expect(self.keys, len(self.keys), below=data.n_users << 32, rising=True)
+        for counts in (self.frequency, self.support):
+            expect(counts, len(self.keys), below=data.n_items)
+        for x in (self.t_u, self.centre):
+            expect(x, data.n_users)
 
 
 def frequency_level(frequency: Ints, base: float) -> Ints:

@@ -14,7 +14,18 @@ import polars as pl
 
 from bkit.ratings import columns
 from bkit.ratings.ratings import Pairs, Ratings, describe
-from bkit.support.arrays import Floats, Ints, Mask, count, digest, gather, group, offsets, sort_by
+from bkit.support.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    count,
+    digest,
+    expect,
+    gather,
+    group,
+    offsets,
+    sort_by,
+)
 from bkit.support.jit import kernel
 from bkit.support.lazy import lazy
 
@@ -233,6 +244,17 @@ class Data(Rows):
         films = self.films.clone().write_json()
         return digest(self.u, self.i, self.t, self.r, self.pairs.digest, self.n_users, films,
                       self.dated, self.unit, self.low, self.high)  # fmt: skip
+
+    def check(self, n_users: int, n_items: int) -> None:
+        """Refuse saved ratings that break the rules above, or are for other users or items."""
+        if (self.n_users, self.n_items) != (n_users, n_items):
+            raise ValueError("its parts are for different users or items")
+        expect(self.r, len(self))
+        first, last = columns.FIRST_DAY, columns.LAST_DAY
+        for rows in (self, self.pairs):
+            expect(rows.u, len(rows), below=n_users, rising=True)
+            expect(rows.i, len(rows), below=n_items)
+            expect(rows.t - first, len(rows), below=last - first + 2)
 
 
 def day_key(u: Ints, t: Ints) -> Ints:

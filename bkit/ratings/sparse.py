@@ -12,7 +12,7 @@ import numpy as np
 
 from bkit.ratings.encoding import Data
 from bkit.support import parallel
-from bkit.support.arrays import Floats, Ints, gather, group, single
+from bkit.support.arrays import Floats, Ints, expect, gather, group, single
 from bkit.support.jit import kernel
 
 
@@ -55,6 +55,11 @@ class Lists(NamedTuple):
             raise IndexError(f"members must lie in 0 .. {len(v) - 1}")
         cost = self.start + 8 * np.arange(len(self.start))  # a list costs as much as a few members
         parallel.spread(work, parallel.pieces(cost, 4e6 / (v.shape[1] + 8)), threads)
+
+    def check(self, size: int, members: int) -> None:
+        expect(self.start, size + 1, below=len(self.member) + 1, rising=True)
+        expect(self.member, self.start[-1] - self.start[0], below=members)
+        expect(self.value, len(self.member))
 
 
 @kernel

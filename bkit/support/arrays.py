@@ -34,8 +34,18 @@ def _pick(values: Floats, rows: Ints, picked: Floats) -> None:
 
 
 def _check(keys: Ints, size: int) -> None:
-    if len(keys) and not 0 <= keys.min() <= keys.max() < size:
+    if keys.size and not 0 <= keys.min() <= keys.max() < size:
         raise IndexError(f"codes must lie in 0 .. {size - 1}")
+
+
+def expect(x: Any, *shape: int, below: int | None = None, rising: bool = False) -> None:
+    """Refuse a saved array of another shape or, given `below`, with an index out of range."""
+    if x.shape != shape:
+        raise ValueError(f"an array has shape {x.shape} where {shape} belongs")
+    if below is not None:
+        _check(x, below)
+    if rising and (x[1:] < x[:-1]).any():
+        raise ValueError("an array is out of order")
 
 
 def gather(values: Floats, rows: Ints) -> Floats:

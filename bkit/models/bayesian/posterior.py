@@ -14,7 +14,7 @@ from bkit.models.least_squares.product import add_products
 from bkit.ratings.calendar import Calendar
 from bkit.ratings.encoding import Data, Rows
 from bkit.support import parallel
-from bkit.support.arrays import Floats, Ints, single
+from bkit.support.arrays import Floats, Ints, expect, single
 
 BINS = 30
 LEVELS = 16  # of log2(ratings on that day)
@@ -96,3 +96,12 @@ class Posterior(Learnt):
         for name, _, code, x in time_terms(self.calendar, len(self.q), rows):
             mean, variance = self.effects[name][:, code]
             yield name, mean * x, variance * x * x
+
+    def check(self, data: Data) -> None:
+        expect(self.p, data.n_users, *self.q.shape[1:])
+        expect(self.q, data.n_items, *self.p.shape[1:])
+        expect(self.noise, data.n_users)
+        if self.calendar:
+            self.calendar.check(data)
+        for name, size, _, _ in time_terms(self.calendar, data.n_items, data.take(slice(1))):
+            expect(self.effects[name], 2, size)

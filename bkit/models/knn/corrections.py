@@ -111,3 +111,8 @@ class Correction(Learnt):
     @property
     def n_parameters(self) -> int:
         return 0
+
+    def check(self, data: Data) -> None:
+        self.data.check(data.n_users, data.n_items)
+        if self.table:
+            self.table.check(data.n_items)

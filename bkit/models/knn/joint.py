@@ -15,7 +15,7 @@ from bkit.models.similarity.measures import Similarity
 from bkit.ratings.encoding import Data
 from bkit.ratings.sparse import Lists
 from bkit.support import parallel
-from bkit.support.arrays import Floats, Ints, rms, single, unit_length
+from bkit.support.arrays import Floats, Ints, expect, rms, single, unit_length
 from bkit.support.jit import kernel
 from bkit.support.settings import NonNegative, Positive, Range
 
@@ -137,6 +137,13 @@ class Joint(NamedTuple):
     def cost(self, k: int) -> float:
         lookup = self.matrix is not None or self.vectors is not None
         return 5 * k * (k + (0 if lookup else len(self.sparse.rated.member) / self.sparse.size / 5))
+
+    def check(self, size: int) -> None:
+        self.sparse.check(size)
+        if self.vectors is not None:
+            expect(self.vectors, size, self.vectors.shape[1])
+        if self.matrix is not None:
+            expect(self.matrix, size, size)
 
 
 @kernel

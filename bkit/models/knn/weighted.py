@@ -31,6 +31,9 @@ class Weigher(Protocol):
     def cost(self, k: int) -> float:
         """Roughly the nanoseconds that one query takes."""
 
+    def check(self, size: int) -> None:
+        """As `Learnt.check`, for `size` items."""
+
 
 @dataclass(frozen=True, repr=False)
 class Local(Model):
@@ -88,6 +91,9 @@ class Average(NamedTuple):
 
     def cost(self, k: int) -> float:
         return 10 * k
+
+    def check(self, size: int) -> None:
+        pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,3 +191,11 @@ class Neighbourhood(Learnt):
     @property
     def n_parameters(self) -> int:
         return 0  # the weights are derived for each prediction, not learnt
+
+    def check(self, data: Data) -> None:
+        self.data.check(self.data.n_users, data.n_items)  # a guest's are still the old users
+        by_item = self.model.by == "item"
+        size = data.n_items if by_item else self.data.n_users
+        self.lists.check(data.n_users if by_item else data.n_items, size)
+        self.table.check(size)
+        self.weigher.check(size)

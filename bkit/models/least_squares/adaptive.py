@@ -13,7 +13,7 @@ from bkit.models.least_squares.als import Factorisation, Solver, factorisation
 from bkit.models.similarity.measures import Similarities, Similarity
 from bkit.ratings.encoding import Data, Rows
 from bkit.ratings.sparse import Lists
-from bkit.support.arrays import Floats, Ints, offsets
+from bkit.support.arrays import Floats, Ints, expect, offsets
 from bkit.support.settings import Fraction, NonNegative, Positive
 
 MSE_SIM = Similarity("mse", power=6)
@@ -91,3 +91,9 @@ class Adapted(Learnt):
     @property
     def n_parameters(self) -> int:
         return 0
+
+    def check(self, data: Data) -> None:
+        self.data.check(data.n_users, data.n_items)
+        self.old.check(data)
+        self.table.check(data.n_items)
+        expect(self.y, len(self.data))

@@ -86,3 +86,7 @@ class Refitted(Learnt):
     @property
     def n_parameters(self) -> int:
         return self.new.size
+
+    def check(self, data: Data) -> None:
+        self.new.check(data)
+        self.old.check(data)

@@ -10,7 +10,7 @@ import polars as pl
 from bkit.core.stages import Learnt, Share
 from bkit.ratings.encoding import Data, Rows
 from bkit.support import parallel
-from bkit.support.arrays import Floats, Ints, cosines, single
+from bkit.support.arrays import Floats, Ints, cosines, expect, single
 from bkit.support.jit import kernel
 
 
@@ -48,6 +48,10 @@ class Product(Learnt):
 
         users, items = data.users.to_frame("user"), data.films.select("item", "title")
         return {"users": table(users, self.p), "items": table(items, self.q)}
+
+    def check(self, data: Data) -> None:
+        expect(self.p, data.n_users, max(self.q.shape[1], 1))
+        expect(self.q, data.n_items, self.p.shape[1])
 
 
 def with_bias(bias: Floats | float, vectors: Floats) -> Floats:

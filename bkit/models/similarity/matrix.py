@@ -78,6 +78,10 @@ class Sparse(NamedTuple):
         _common_sums(self.raters, self.rated, items, sums)
         return sums
 
+    def check(self, size: int) -> None:
+        self.raters.check(size, len(self.rated.sizes))
+        self.rated.check(len(self.rated.sizes), size)
+
 
 @kernel
 def _common_sums(raters: Lists, rated: Lists, items: Ints, sums: Floats) -> None:

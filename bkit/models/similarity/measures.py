@@ -8,13 +8,13 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from bkit.models.similarity.edit_distance import Titles
+from bkit.models.similarity.edit_distance import LONGEST, Titles
 from bkit.models.similarity.matrix import Sparse, by_cost, stored_bytes
 from bkit.models.similarity.top_k import choose
 from bkit.ratings.encoding import Data
 from bkit.ratings.sparse import Lists
 from bkit.support import checks, parallel
-from bkit.support.arrays import Floats, Ints, gather, group, offsets, rms, single
+from bkit.support.arrays import Floats, Ints, expect, gather, group, offsets, rms, single
 from bkit.support.jit import kernel
 from bkit.support.settings import NonNegative, Range, Settings
 
@@ -136,6 +136,16 @@ class Similarities(NamedTuple):
     def stored(self, threads: int = 1) -> Similarities:
         """The same table with every pair worked out."""
         return self._replace(matrix=self.sparse.all_pairs(self.rows, threads))
+
+    def check(self, size: int) -> None:
+        self.sparse.check(size)
+        expect(self.norm, size)
+        if self.matrix is not None:
+            expect(self.matrix, size, size)
+        if self.titles is not None:
+            expect(self.titles.letters, size, LONGEST, below=256)
+            expect(self.titles.length, size, below=LONGEST + 1)
+            expect(self.titles.year, size)
 
 
 def nearest(

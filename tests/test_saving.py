@@ -132,17 +132,17 @@ def test_steps_migrate_older_files_and_leave_the_current_alone(fit, path, split,
     assert bkit.load_fit(path).rmse(split.hidden) == fit.rmse(split.hidden)
 
 
-# What no kernel or index depends on: records of training, and days or counts that are only values.
-FREE = ("history", "edges", "facts", "user_support", "item_support")
+ANY_LENGTH = "history", "edges", "nearness"
+NO_INDICES = "facts", "user_support", "item_support"
 
 
 def spoilt(value, name=""):
     """(what was done, a copy of `value`) for each way to spoil each array in it."""
     if isinstance(value, np.ndarray) and value.size:
-        for axis in range(value.ndim) if name not in FREE[:2] else ():
+        for axis in range(0 if name in ANY_LENGTH else 1 if name == "b_if" else value.ndim):
             yield f"{name} cut on axis {axis}", np.delete(value, 0, axis)
         for bad in (-(10**7), 10**12 if name == "keys" else 10**7):
-            if value.dtype.kind in "iu" and name not in FREE:
+            if value.dtype.kind in "iu" and name not in NO_INDICES:
                 changed = value.astype(np.int64)
                 changed.flat[-1] = bad
                 yield f"{name} holds {bad}", changed
@@ -150,7 +150,8 @@ def spoilt(value, name=""):
         yield f"{name} cut", value[:-2]
     elif type(value) is dict:
         for key, item in value.items():
-            yield from ((how, value | {key: x}) for how, x in spoilt(item, name))
+            label = name if name == "facts" else key
+            yield from ((how, value | {key: x}) for how, x in spoilt(item, label))
     elif type(value) is tuple:
         for n, item in enumerate(value):
             yield from ((how, (*value[:n], x, *value[n + 1 :])) for how, x in spoilt(item, name))

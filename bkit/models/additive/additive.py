@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from bkit.core.stages import Chain, Learnt, Share
-from bkit.models.additive import training
+from bkit.models.additive import layout, training
 from bkit.models.additive.parameters import Parameters
 from bkit.models.additive.symbols import SYMBOLS
 from bkit.ratings.encoding import Data, Rows
-from bkit.support.arrays import Floats, cosines
+from bkit.support.arrays import Floats, cosines, expect
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,3 +109,24 @@ class Additive(Parameters, Learnt):
         scale = self.data.unit ** (facts.unit - in_sigmoid)
         scale /= self.calendar.dev_unit if self.calendar and facts.time == "dev" else 1
         return values * np.float32(scale) + np.float32(facts.origin)
+
+    def check(self, data: Data) -> None:
+        self.data.check(data.n_users, data.n_items)
+        n, n_days, symbols = len(self.data), 0, self.model.symbols
+        if self.model.needs_dates:
+            self.calendar.check(data)  # type: ignore[union-attr]
+            n_days = len(self.calendar.keys)  # type: ignore[union-attr]
+        for s, shape in layout.shapes(self.model, data, n_days).items():
+            x = self.values[s]  # any number of levels will do: a guest has the host's
+            expect(
+                x, *((shape[0], max(x.shape[1], 1)) if SYMBOLS[s].columns == "levels" else shape)
+            )
+        if layout.is_compact(self.model, n_days):
+            expect(self.a_uj, n)
+            expect(self.known.day, n, below=n_days)
+        if "w" in symbols or "x" in symbols:
+            expect(self.res, n)
+            expect(self.b_j, data.n_items)
+        k = layout.neighbours(self.model, data) or 0
+        expect(self.nearest, k and data.n_items, k, below=data.n_items)
+        expect(self.nearness, max(len(self.nearness), 1))

@@ -20,6 +20,7 @@ from bkit.models.additive.presets import (
     svdpp3,
 )
 from bkit.models.additive.terms import (
+    Bias,
     Factors,
     FixedBiases,
     Frequency,

@@ -49,6 +49,7 @@ STEPS: dict[int, list[Step]] = {
         add("Calendar", beta=0.4),
         # Additive models
         rename("Additive", compact="a_uj"),
+        add("Additive", groups=()),
         add("Additive", nearness=np.append(np.exp(-0.5 * np.arange(40)), 0).astype(np.float32)),
         edit("Additive", _without_absent_symbols),
         # Other families

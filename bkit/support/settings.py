@@ -18,6 +18,7 @@ class Range(NamedTuple):
     high: float = math.inf
 
 
+SIZES = "factors", "hidden"  # a description shows these even at their defaults
 Count = Annotated[int, Range(1)]
 NonNegative = Annotated[float, Range(0)]
 Positive = Annotated[float, Range(1e-3)]
@@ -41,7 +42,7 @@ class Settings:
         shown = (
             f"{name}={value!r}"
             for name, value in vars(self).items()
-            if name not in usual or repr(value) != repr(usual[name])
+            if name not in usual or repr(value) != repr(usual[name]) or (name in SIZES and value)
         )
         return f"{type(self).__name__}({', '.join(shown)})"
 

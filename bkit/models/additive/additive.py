@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from bkit.core.stages import Chain, Learnt, Share
-from bkit.models.additive import layout, training
+from bkit.models.additive import groups, layout, training
 from bkit.models.additive.parameters import Parameters
 from bkit.models.additive.symbols import SYMBOLS
 from bkit.ratings.encoding import Data, Rows
@@ -31,10 +31,13 @@ class Additive(Parameters, Learnt):
         by_film = {s: SYMBOLS[s].by_film for s in self.model.symbols if SYMBOLS[s].by_film}
         if "p" in self.values and "x" not in self.values:  # beside p_u, the y_j get a single line
             by_film.pop("y", None)
-        single = [s for s in self.model.symbols if s != "q" and s not in by_film]
-        so_far = [self.only(single[: n + 1]).added(row, 1)[0] for n in range(len(single))]
-        names = (SYMBOLS[s].name.replace("_", " ") for s in single)
-        shares = list(map(Share, names, np.diff(so_far, prepend=0).tolist()))
+        single = [s for s in self.model.symbols if s not in ("q", "b_g", *by_film)]
+        rules = {SYMBOLS[s].name: self.only(single[: n + 1]) for n, s in enumerate(single)}
+        for n, table in enumerate(self.groups):
+            so_far = self.groups[: n + 1]
+            rules[groups.label(table)] = self.only([*single, "b_g"]).but(groups=so_far)
+        gains = np.diff([rule.added(row, 1)[0] for rule in rules.values()], prepend=0)
+        shares = list(map(Share, (name.replace("_", " ") for name in rules), gains.tolist()))
         for term in sorted(set(by_film.values())):
             share = np.zeros(self.data.n_items, np.float32)
             self.only([s for s in by_film if by_film[s] == term]).added(row, 1, share)
@@ -74,12 +77,18 @@ class Additive(Parameters, Learnt):
     def tables(self, data: Data) -> dict[str, pl.DataFrame]:
         frames = self._owners()
         for symbol in self.model.symbols:
-            if symbol != "p_ut" or not len(self.a_uj):  # or the vectors were too large to hold
+            if len(self.values[symbol]) and symbol != "b_g":  # a compact p_ut has no vectors
                 owner = SYMBOLS[symbol].owner
                 frame = frames.get(owner, pl.DataFrame({"term": ["sigmoid"]}))
                 column = pl.Series(symbol, self._on_scale(symbol)[: len(frame)])
                 frames[owner] = frame.with_columns(column)
-        return {owner if owner == "model" else f"{owner}s": x for owner, x in frames.items()}
+        frames = {owner if owner == "model" else f"{owner}s": x for owner, x in frames.items()}
+        ids = {"user": self.data.users, "item": self.data.items}
+        for table, span in zip(self.groups, groups.spans(self.groups), strict=True):
+            named = {key: ids[key].gather(table[key]) for key in ids if key in table}
+            bias = self._on_scale("b_g")[span]
+            frames[groups.label(table)] = table.with_columns(**named, bias=bias)
+        return frames
 
     def _owners(self) -> dict[str, pl.DataFrame]:
         """The users, films and user-days, with what the rule knows of them without learning."""
@@ -113,14 +122,16 @@ class Additive(Parameters, Learnt):
     def check(self, data: Data) -> None:
         self.data.check(data.n_users, data.n_items)
         n, n_days, symbols = len(self.data), 0, self.model.symbols
-        if self.model.needs_dates:
+        if self.calendar or self.model.needs_dates:
             self.calendar.check(data)  # type: ignore[union-attr]
             n_days = len(self.calendar.keys)  # type: ignore[union-attr]
-        for s, shape in layout.shapes(self.model, data, n_days).items():
-            x = self.values[s]  # any number of levels will do: a guest has the host's
-            expect(
-                x, *((shape[0], max(x.shape[1], 1)) if SYMBOLS[s].columns == "levels" else shape)
-            )
+        shapes = layout.shapes(self.model, data, n_days)
+        if "b_if" in shapes:  # any number of levels will do: a guest has the host's
+            shapes["b_if"] = data.n_items, max(self.values["b_if"].shape[1], 1)
+        if "b_g" in shapes:
+            shapes["b_g"] = (sum(map(len, self.groups)),)
+        for symbol in {*symbols, *self.values}:
+            expect(self.values[symbol], *shapes[symbol])
         if layout.is_compact(self.model, n_days):
             expect(self.a_uj, n)
             expect(self.known.day, n, below=n_days)

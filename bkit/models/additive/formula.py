@@ -31,7 +31,8 @@ class Formula(Model):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, "terms", tuple(sorted(self.terms, key=lambda term: term.place)))
+        terms = sorted(self.terms, key=lambda term: (term.place, repr(term)))
+        object.__setattr__(self, "terms", tuple(terms))
         for n, term in enumerate(self.terms):
             for other in self.terms[:n]:
                 if term.repeats(other):
@@ -64,6 +65,11 @@ class Formula(Model):
     @property
     def symbols(self) -> list[str]:
         return [*dict.fromkeys(s for term in self.terms for s, on in term.symbols.items() if on)]
+
+    @property
+    def group_keys(self) -> list[tuple[str, ...]]:
+        """The keys of each `Bias`."""
+        return [term.keys for term in self.terms if "b_g" in term.symbols]
 
     def option(self, name: str, otherwise: Any = None) -> Any:
         """A setting of whichever term has it, such as "factors" or "k"."""

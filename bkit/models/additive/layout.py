@@ -37,7 +37,7 @@ def shapes(
     model: Formula, data: Data, n_days: int = 0, busiest: int = 2**15
 ) -> dict[str, tuple[int, ...]]:
     """The shape of each of the model's symbols. `busiest` is the most films on one user-day."""
-    rows = {"user": data.n_users, "item": data.n_items, "day": n_days, "model": 1}
+    rows = {"user": data.n_users, "item": data.n_items, "day": n_days, "group": 0, "model": 1}
     columns = {
         "": (),
         "factors": (width(model),),
@@ -59,7 +59,8 @@ def threads(model: Formula, data: Data, asked: int | None) -> int:
     """How many threads train. It moves the last digits, so the machine has no say in it."""
     racing = "w" in model.symbols and "w" not in copied(model, data)
     usual = 2 if len(data) >= LARGE and not racing else 1
-    return min(asked or usual, MOST_THREADS) if len(data) >= THREADED else 1
+    possible = len(data) >= THREADED and not model.group_keys
+    return min(asked or usual, MOST_THREADS) if possible else 1
 
 
 def copies(model: Formula, data: Data, threads: int) -> int:
@@ -80,7 +81,8 @@ def memory(model: Formula, data: Data) -> int:
     sizes = {s: math.prod(shape) for s, shape in shapes(model, data, days).items()}
     search = 2 * sizes["w"] if neighbours(model, data) else 0
     copied = copies(model, data, threads(model, data, None))
-    return 4 * (sum(sizes.values()) + search) + copied + 24 * len(data) + 60 * days
+    per_rating = 24 + sum(250 if "genre" in keys else 100 for keys in model.group_keys)
+    return 4 * (sum(sizes.values()) + search) + copied + per_rating * len(data) + 60 * days
 
 
 def advice(model: Formula, data: Data) -> str | None:

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
-from bkit.models.additive import layout
+from bkit.models.additive import groups, layout
 from bkit.models.additive.formula import Formula
 from bkit.models.additive.kernel.arguments import Known, Rate, Scratch, Visits
 from bkit.models.additive.kernel.sweep import sweep_for
@@ -20,6 +21,7 @@ from bkit.support.arrays import Floats, Ints, group, offsets
 from bkit.support.lazy import lazy
 
 NO_FLOATS, NO_INTS = np.empty(0, np.float32), np.empty(0, np.int32)
+NO_GROUPS = offsets(NO_INTS), NO_INTS, NO_FLOATS
 ABSENT = {s: np.empty((0, 0) if x.columns else 0, np.float32) for s, x in SYMBOLS.items()}
 STILL = Rate(*np.zeros(3, np.float32))
 
@@ -34,6 +36,7 @@ class Parameters:
     a_uj: Floats  # p_ut in compact form
     res: Floats  # r_uj - b_uj
     b_j: Floats  # the films' part of b_uj
+    groups: tuple[pl.DataFrame, ...]  # of each `Bias`, in the order of b_g
     nearest: Ints
     nearness: Floats  # the weight of d_ij by the days apart
     history: Floats
@@ -68,7 +71,8 @@ class Parameters:
         return sum(parallel.spread(work, parallel.pieces(cost, max(cost[-1], 1) / pieces), threads))
 
     def visits(self, rows: Rows, r: Floats, start: Ints, order: Ints) -> Visits:
-        return Visits(start, order, rows.u, rows.i, rows.t, r, *self._dates(rows))
+        found = groups.look_up(self.groups, self.data, rows) if self.groups else NO_GROUPS
+        return Visits(start, order, rows.u, rows.i, rows.t, r, *self._dates(rows), *found)  # type: ignore
 
     def only(self, symbols: Collection[str]) -> Self:
         """The same rule without the other symbols."""
@@ -87,11 +91,23 @@ class Parameters:
         if self.calendar and len(self.a_uj):
             date, *_, days = self._dates(data)
             day, day_start = days[date], self.calendar.start
-        supports = self.calendar.support if self.calendar else NO_INTS
-        per_n = (1 / np.maximum(n, 1, dtype=np.float32)
-                 for n in (supports, data.user_support, data.item_support))  # fmt: skip
-        rated, pairs = (data.start, data.i, data.t, self.res, day), (data.pair_start, data.pairs.i)
-        return Known(*rated, *pairs, day_start, *per_n, self.nearest, self.nearness)  # type: ignore
+        sizes = np.concatenate([NO_FLOATS, *(table["ratings"] for table in self.groups)])
+        return Known(
+            start=data.start,
+            j=data.i,
+            t=data.t,
+            res=self.res,
+            day=day,
+            pair_start=data.pair_start,
+            pair_j=data.pairs.i,
+            day_start=day_start,
+            per_day=_inverse(self.calendar.support if self.calendar else NO_INTS),
+            per_user=_inverse(data.user_support),
+            per_item=_inverse(data.item_support),
+            per_group=_inverse(sizes),
+            nearest=self.nearest,
+            nearness=self.nearness,
+        )
 
     def _dates(self, rows: Rows) -> tuple[Any, ...]:
         if self.calendar is None:
@@ -105,6 +121,10 @@ class Parameters:
         by_film = np.zeros(n, np.uint8), layout.zeros(n), np.zeros(n, np.int32)
         lines = np.empty(n, np.uint32), np.empty(n, np.uint8), *(layout.zeros(n) for _ in "rwc")
         return Scratch(*vectors, *by_film, *lines, share)  # type: ignore
+
+
+def _inverse(n: Ints) -> Floats:
+    return 1 / np.maximum(n, 1).astype(np.float32)
 
 
 def _sizes(start: Ints, users: Ints) -> Ints:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 class Symbol(NamedTuple):
     name: str  # in `using(rate={...})`, and in explanations
-    owner: str  # there is a row for each "user", "item" or user-"day", or one for the "model"
+    owner: str  # there is a row for each "user", "item", user-"day" or "group", or the "model"
     # The defaults for 100,000 ratings of unit variance, which benchmarks/tune.py finds.
     rate: float  # gamma
     penalty: float  # lambda: paid at every rating
@@ -27,6 +27,7 @@ SYMBOLS = {
     "b_i":     Symbol("item_bias",          "item",  0.072,   0.039,   2.3),
     "b_it":    Symbol("item_bin",           "item",  0.0013,  0.6,     1.5, "bins", time="date"),
     "b_if":    Symbol("frequency",          "item",  0.002,   0.061,   5,   "levels", time="date"),
+    "b_g":     Symbol("bias",               "group", 0.02,    0.02,    5),
     "q":       Symbol("item_factors",       "item",  0.1,     0.053,   6.5, "factors", 0.5,
                       curvature=0.3),
     "p":       Symbol("user_factors",       "user",  0.063,   0.045,   1.2, "factors", 0.5),

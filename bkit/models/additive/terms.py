@@ -5,8 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
+from bkit.models.additive.groups import KEYS
 from bkit.models.additive.sums import Term
 from bkit.models.similarity.measures import Similarity, check_similarity
+from bkit.support import checks
 from bkit.support.settings import Count, NonNegative, Range
 
 LIKENESS = Similarity("cosine", power=2)
@@ -90,6 +92,42 @@ class Frequency(Term):
 
     def latex(self) -> str:
         return r"b_{i,f_{ut}}"
+
+
+@dataclass(frozen=True, repr=False, init=False)
+class Bias(Term):
+    """A term of your own: one bias for each combination of the keys.
+
+        Bias("user", "genre")  adds  b_u,genre(i)
+
+    The keys are user, item, day, weekday, month, genre, year and decade (the film's release).
+    A film's several genres are averaged. No genre, no year or an unseen combination adds 0.
+    """
+
+    keys: tuple[str, ...]
+    place: ClassVar[float] = 3.5
+
+    def __init__(self, *by: str, keys: tuple[str, ...] = ()) -> None:
+        for key in (*by, *keys) or [None]:
+            checks.choice("each key of a Bias", key, [*KEYS])
+        object.__setattr__(self, "keys", tuple(key for key in KEYS if key in (*by, *keys)))
+
+    def __repr__(self) -> str:
+        return f"Bias({', '.join(map(repr, self.keys))})"
+
+    @property
+    def symbols(self) -> dict[str, bool]:
+        return {"b_g": True}
+
+    @property
+    def needs_dates(self) -> bool:
+        return any(KEYS[key][0] == "date" for key in self.keys)
+
+    def repeats(self, other: Term) -> bool:
+        return self == other
+
+    def latex(self) -> str:
+        return f"b_{{{','.join(KEYS[key][2] for key in self.keys)}}}"
 
 
 @dataclass(frozen=True, repr=False)

@@ -7,10 +7,11 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
+import polars as pl
 
 from bkit.core.stages import Chain
 from bkit.core.task import Task
-from bkit.models.additive import defaults, layout
+from bkit.models.additive import defaults, groups, layout
 from bkit.models.additive.formula import BY_NAME, Formula
 from bkit.models.additive.kernel.arguments import Rate
 from bkit.models.additive.kernel.sweep import SVD, shuffle
@@ -65,7 +66,7 @@ def fixed_biases(data: Data, values: Floats, b_i: Floats | None = None) -> tuple
 
 
 def _is_users(symbol: str) -> bool:
-    return SYMBOLS[symbol].owner in ("user", "day")
+    return SYMBOLS[symbol].owner in ("user", "day", "group")
 
 
 def _blank(kind: type[P], model: Formula, parent: Chain, host: P | None) -> P:
@@ -88,13 +89,27 @@ def _blank(kind: type[P], model: Formula, parent: Chain, host: P | None) -> P:
         b_u, b_j = fixed_biases(data, res, host.b_j if host else None)
         res -= b_u[data.u]
         res -= b_j[data.i]
+    tables = tuple(groups.found_in(keys, data) for keys in model.group_keys)
+    if tables:
+        tables, values["b_g"] = _group_biases(tables, host)
     if host:
-        return replace(host, data=data, calendar=calendar, values=values, a_uj=a_uj, res=res)
+        own = {"data": data, "calendar": calendar, "a_uj": a_uj, "res": res, "groups": tables}
+        return replace(host, values=values, **own)  # type: ignore[arg-type]
     settings, nearest = model.settings(len(data)), np.empty((0, 0), np.uint32)
     if len(a_uj):
         settings["rate"]["factor_day"] *= defaults.COMPACT
-    fixed = res, b_j, nearest, NEARNESS
+    fixed = res, b_j, tables, nearest, NEARNESS
     return kind(model, settings, data, calendar, values, a_uj, *fixed, history=NO_FLOATS)
+
+
+def _group_biases(tables: Any, host: Parameters | None) -> tuple[Any, Floats]:
+    """A guest learns the groups that are by user. The rest are the host's, and held still."""
+    tables, b_g = list(tables), [layout.zeros(len(table)) for table in tables]
+    for n, span in enumerate(groups.spans(host.groups) if host else ()):
+        if host and "user" not in tables[n]:
+            tables[n] = host.groups[n].with_columns(ratings=pl.lit(np.inf))
+            b_g[n] = host.values["b_g"][span]
+    return tuple(tables), np.concatenate(b_g)
 
 
 def _with_neighbours(rule: P, targets: Floats, threads: int) -> P:

@@ -24,10 +24,13 @@ class Row(NamedTuple):
     dev: Any  # dev_u(t)
     bin: int  # Bin(t)
     f: int  # the level of the day's frequency
+    groups: Ints  # those of the `Bias` terms that it is in,
+    weights: Floats  # and its share in each
     own: Any  # |R(u)|^-1/2 (r_ui - b_ui) if i is in R(u), else 0
     per_user: Any  # 1 / |R(u)|, and likewise for the film and the user-day
     per_item: Any
     per_day: Any
+    per_group: Floats
     blocks: int  # of sixteen factors
 
 
@@ -45,6 +48,9 @@ class Visits(NamedTuple):
     bin: Ints
     f: Ints
     day: Ints  # -1 for a day that training never saw
+    group_start: Ints  # row n has the stretch from group_start[n] of the next two
+    group: Ints
+    weight: Floats
 
 
 class Known(NamedTuple):
@@ -61,6 +67,7 @@ class Known(NamedTuple):
     per_day: Floats  # 1 / n
     per_user: Floats
     per_item: Floats
+    per_group: Floats  # 0 for a group that is held still
     nearest: Ints  # each film's k neighbours; empty for all
     nearness: Floats  # exp(-|t - t_uj| / 2) by the days apart; the last is 0
 

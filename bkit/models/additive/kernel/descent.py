@@ -32,6 +32,12 @@ def kept(rate: Rate, per_n: Any) -> Any:
 
 
 @inlined
+def paced(rate: Rate, per_n: Any) -> Rate:
+    """A group of many ratings takes short steps, or it would follow whichever user is at hand."""
+    return Rate(rate.gamma * min(ONE, np.float32(30) * per_n), rate.lam, rate.kappa)
+
+
+@inlined
 def normaliser(n: Any) -> Any:
     """n^-1/2, or 1 for an empty sum."""
     return ONE / np.sqrt(max(np.float32(n), ONE))

@@ -8,20 +8,24 @@ from typing import Any
 
 from bkit.models.additive.kernel import implicit
 from bkit.models.additive.kernel.arguments import Row, Scratch
-from bkit.models.additive.kernel.descent import descend, get
+from bkit.models.additive.kernel.descent import ZERO, descend, get, paced
 from bkit.support.jit import inlined
 from bkit.support.simd import lanes, total, zero
 
 
 @inlined
 def predict(m: Any, row: Row, neighbourhood: Any, scratch: Scratch) -> Any:
-    """r_ui(t) - mu = b_u(t) + b_i(t) + b_i,f + the neighbourhood + q_i . z"""
+    """r_ui(t) - mu = b_u(t) + b_i(t) + b_i,f + b_g + the neighbourhood + q_i . z"""
     u, i, day, dev = row.u, row.i, row.day, row.dev
 
     # b_u(t) = b_u + alpha_u dev_u(t) + b_ut
     b_u = get(m.b_u, u) + get(m.alpha_u, u) * dev + get(m.b_ut, day)
     # b_i(t) = b_i + b_i,Bin(t)
     b_i = get(m.b_i, i) + get(m.b_it, i, row.bin)
+    # b_g = the biases of the rating's groups, with a film's genres averaged
+    b_g = -ZERO
+    for n in range(len(row.groups)):
+        b_g += row.weights[n] * get(m.b_g, row.groups[n])
 
     q, p, a, p_ut, z = lanes(m.q), lanes(m.p), lanes(m.a), lanes(m.p_ut), lanes(scratch.z)
     product = zero()
@@ -32,7 +36,7 @@ def predict(m: Any, row: Row, neighbourhood: Any, scratch: Scratch) -> Any:
         z[0, k] = p_u + implicit.sums(m, row, k, scratch)
         product += q[i, k] * z[0, k]
 
-    return b_u + b_i + get(m.b_if, i, row.f) + neighbourhood + total(product)
+    return b_u + b_i + get(m.b_if, i, row.f) + b_g + neighbourhood + total(product)
 
 
 @inlined
@@ -49,6 +53,9 @@ def step(m: Any, row: Row, e: Any, rates: Any, scratch: Scratch) -> None:
     descend(m.b_i, i, e, rates.b_i, row.per_item)
     descend(m.b_it, (i, row.bin), e, rates.b_it, row.per_item)
     descend(m.b_if, (i, row.f), e, rates.b_if, row.per_item)
+    for n in range(len(row.groups)):
+        g, per_g = row.groups[n], row.per_group[row.groups[n]]
+        descend(m.b_g, g, e * row.weights[n], paced(rates.b_g, per_g), per_g)
 
     q, p, a, p_ut, z = lanes(m.q), lanes(m.p), lanes(m.a), lanes(m.p_ut), lanes(scratch.z)
     for k in range(row.blocks):

@@ -15,8 +15,8 @@ from bkit.support.jit import inlined, kernel
 from bkit.support.simd import LANES, fetch, only
 
 SVD = {"b_u", "b_i", "p", "q"}
-TIME = {"alpha_u", "b_ut", "b_it", "b_if", "a", "p_ut"}
 FILMS = {"x", "w", "c", "d", "height"}
+TIME = {symbol for symbol, facts in SYMBOLS.items() if facts.time} - FILMS
 
 
 def sweep_for(symbols: Collection[str], width: int) -> Any:
@@ -86,19 +86,24 @@ def _row(n: int, m: Any, v: Visits, known: Known, scratch: Scratch, first_day: i
          blocks: int) -> Row:  # fmt: skip
     u, i, date = index(v.u[n]), index(v.i[n]), index(get(v.date, n))
     day = index(get(v.day, date))
+    groups = slice(v.group_start[n], v.group_start[n + 1]) if len(m.b_g) else slice(0, 0)
+    own = normaliser(implicit.sizes(known, u)[0]) * scratch.res[i] if len(m.x) else ZERO
     return Row(
         u=u,
         i=i,
         t=v.t[n],
         day=day,
         day_vector=index(day - first_day),
-        dev=get(v.dev, date) if len(m.alpha_u) or len(m.a) else ZERO,
+        dev=get(v.dev, date),
         bin=index(get(v.bin, date)),
         f=index(get(v.f, date)),
-        own=normaliser(implicit.sizes(known, u)[0]) * scratch.res[i] if len(m.x) else ZERO,
+        groups=v.group[groups],
+        weights=v.weight[groups],
+        own=own,
         per_user=known.per_user[u],
         per_item=known.per_item[i],
         per_day=get(known.per_day, day),
+        per_group=known.per_group,
         blocks=blocks,
     )
 

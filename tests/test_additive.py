@@ -1,17 +1,19 @@
 import logging
+import re
 from datetime import date
 from itertools import permutations
 
 import numpy as np
 import polars as pl
 import pytest
+import shapes
 from conftest import made_up
 from hypothesis import given
 from hypothesis import strategies as st
 from plain_sums import PlainSum
 
 import bkit
-from bkit import Factors, FixedBiases, Frequency, GlobalNgbr, ItemBias, UserBias
+from bkit import Bias, Factors, FixedBiases, Frequency, GlobalNgbr, ItemBias, UserBias
 from bkit.models.additive import layout
 from bkit.models.additive.parameters import Parameters
 from bkit.models.additive.symbols import SYMBOLS
@@ -32,6 +34,7 @@ CONTRACT = [
     bkit.integrated(4, k=10),
     bkit.GlobalEffects().then(GlobalNgbr()),
     EVERYTHING,
+    bkit.svd(4) + Bias("user", "weekday") + Bias("month"),
 ]
 
 
@@ -153,7 +156,7 @@ def test_the_rule_is_typeset_with_just_its_terms():
 
 @pytest.mark.parametrize("setting", ["rate", "penalty", "shrinkage"])
 def test_every_setting_has_an_effect(setting, ratings):
-    model = EVERYTHING.using(epochs=3, rate=0.02, spread=1)
+    model = (EVERYTHING + Bias("user", "month")).using(epochs=3, rate=0.02, spread=1)
     usual = model.fit(ratings).predict(ratings)
     for kind in SYMBOLS.values():
         if (setting, kind.owner) != ("shrinkage", "model"):
@@ -161,8 +164,10 @@ def test_every_setting_has_an_effect(setting, ratings):
             assert (changed.fit(ratings).predict(ratings) != usual).any(), kind.name
 
 
-def test_the_defaults_can_be_read_and_written_back(ratings):
-    model = bkit.svdpp(4)
+@pytest.mark.parametrize("model", [bkit.svdpp(4), bkit.svdpp3(4).using(compact=True)], ids=repr)
+@pytest.mark.parametrize("shape", [shapes.dense, shapes.counts])
+def test_the_defaults_can_be_read_and_written_back(model, shape):
+    ratings = shape()
     spelled_out = model.using(**model.settings(len(ratings)))
     np.testing.assert_array_equal(*(m.fit(ratings).predict(ratings) for m in (model, spelled_out)))
 
@@ -195,9 +200,29 @@ def test_a_time_model_needs_dates(frame):
 
 @pytest.mark.parametrize("name", ["user_bias", "item_factors", "implicit"])
 @pytest.mark.parametrize("epochs", [1, 20])
-def test_divergence_names_the_rate(name, epochs, ratings):
-    with pytest.raises(FloatingPointError, match=f"Lower the rate of {name}"):
-        bkit.svdpp(4).using(rate={name: 5000}, epochs=epochs).fit(ratings)
+def test_the_advice_after_divergence_works_the_first_time(name, epochs, ratings):
+    model = bkit.svdpp(4).using(rate={name: 5000}, epochs=epochs)
+    with pytest.raises(FloatingPointError, match=f"Lower the rate of {name}:") as caught:
+        model.fit(ratings)
+    advised = eval(re.search(r"model\.using.*", str(caught.value))[0])
+    assert advised.fit(ratings).rmse(ratings) < ratings.r.std()
+
+
+def test_default_rates_are_halved_until_they_converge(ratings, monkeypatch):
+    monkeypatch.setitem(SYMBOLS, "b_u", SYMBOLS["b_u"]._replace(rate=40))
+    assert bkit.baseline().fit(ratings).rmse(ratings) < 3 * ratings.r.std()
+
+
+def test_a_small_survey_is_trained_to_convergence():
+    splits = [shapes.survey(seed).random_split(0.2) for seed in range(10)]
+    models = bkit.baseline(), bkit.svd(20), bkit.bayesian()
+    biases, svd, best = (np.mean([m.fit(a).rmse(b) for a, b in splits]) for m in models)
+    assert biases - svd > 2 / 3 * (biases - best) > 0
+
+
+def test_a_sum_passes_settings_to_its_terms_and_shows_its_size():
+    assert bkit.svdpp(10).using(factors=40, epochs=3) == bkit.svdpp(40).using(epochs=3)
+    assert "50" in repr(bkit.svd(50))
 
 
 def test_a_model_too_large_is_refused_with_its_size(ratings, monkeypatch):

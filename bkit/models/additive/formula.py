@@ -79,7 +79,7 @@ class Formula(Model):
     def settings(self, n_ratings: int) -> dict[str, Any]:
         """Everything that training on so many ratings will use, in the form that `using` takes."""
         fixed = {SYMBOLS[s].name: 0.0 for term in self.terms if term.fixed for s in term.symbols}
-        epochs = self.epochs or defaults.EPOCHS
+        epochs = self.epochs or defaults.usual_epochs(n_ratings)
         spread = self.spread or defaults.scaled("spread", defaults.SPREAD, n_ratings)
         found: dict[str, Any] = {"epochs": epochs, "anneal": self.anneal, "spread": spread}
         size = n_ratings, epochs, self.symbols

@@ -3,10 +3,11 @@
 A file holds each object as the name of its class and its fields. When a saved class changes its
 name, its fields or their meaning, add a step under the current version, or under a new one if that
 has been released. A missing field is refused: say here what value the old code behaved as.
+A new option can say so itself, as `field(default=..., metadata={"before": ...})`.
 
     rename("Lists", "Sparse")                       the class; "dict" dissolves it into its parent
     rename("Machine", h="hidden")                   a field
-    add("ItemBias", scaled=False)                   a new field
+    add("Calendar", beta=0.4)                       a new field
     drop("Product", "size")
     edit("Product", lambda old: {"p": old["p"].T})  sets fields; old's values are already migrated
 """
@@ -52,7 +53,6 @@ STEPS: dict[int, list[Step]] = {
         add("Additive", groups=()),
         add("Additive", nearness=np.append(np.exp(-0.5 * np.arange(40)), 0).astype(np.float32)),
         edit("Additive", _without_absent_symbols),
-        # Other families
     ],
 }
 VERSION = max(STEPS)

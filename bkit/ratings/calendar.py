@@ -13,7 +13,7 @@ from bkit.support.arrays import Floats, Ints, count, expect, offsets
 BETA = 0.4
 
 
-class Moments(NamedTuple):
+class UserDays(NamedTuple):
     """Each row's place in a table of user-days, and that table."""
 
     place: Ints
@@ -66,7 +66,7 @@ class Calendar:
     def start(self) -> Ints:
         return offsets(count(self.days[0], len(self.t_u)))
 
-    def moments(self, rows: Rows, bins: int, base: float, levels: int) -> Moments:
+    def user_days(self, rows: Rows, bins: int, base: float, levels: int) -> UserDays:
         keys, place = rows.user_days
         u, t = split_day_key(keys)
         day = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
@@ -74,7 +74,7 @@ class Calendar:
         dev = (_deviation(t - self.t_u[u], self.beta) - self.centre[u]) / self.dev_unit
         bin = (t.astype(np.int64) - self.first) * bins // (self.last - self.first + 1)
         level = frequency_level(np.where(seen, self.frequency[day], 1), base)
-        return Moments(
+        return UserDays(
             place,
             dev.astype(np.float32),
             bin.clip(0, bins - 1).astype(np.int32),

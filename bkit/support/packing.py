@@ -138,8 +138,10 @@ def _unpack(node: dict[str, Any], made: list[Any], raw: Any, migrate: Any) -> An
     if name == "dict":
         return parts
     for kind in classes().get(name, ()):
-        if parts.keys() == set(_fields(kind)):  # so that a missing field never takes a default
-            return kind(**parts)
+        later = fields(kind) if is_dataclass(kind) else ()
+        whole = {f.name: f.metadata["before"] for f in later if "before" in f.metadata} | parts
+        if whole.keys() == set(_fields(kind)):  # so that a missing field never takes a default
+            return kind(**whole)
     raise ValueError(f"there is no {name} of exactly {', '.join(parts)}")
 
 

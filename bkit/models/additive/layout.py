@@ -79,7 +79,7 @@ def zeros(*shape: int) -> Floats:
 def memory(model: Formula, data: Data) -> int:
     days = len(data.user_days[0]) if model.needs_dates else 0
     sizes = {s: math.prod(shape) for s, shape in shapes(model, data, days).items()}
-    search = 2 * sizes["w"] if neighbours(model, data) else 0
+    search = 2 * sizes["w"] + 3 * len(data) if neighbours(model, data) else 0
     copied = copies(model, data, threads(model, data, None))
     per_rating = 24 + sum(250 if "genre" in keys else 100 for keys in model.group_keys)
     return 4 * (sum(sizes.values()) + search) + copied + per_rating * len(data) + 60 * days

@@ -113,7 +113,7 @@ class Parameters:
         if self.calendar is None:
             return NO_INTS, NO_FLOATS, NO_INTS, NO_INTS, NO_INTS
         bins, levels = ((ABSENT | self.values)[s].shape[1] or 1 for s in ("b_it", "b_if"))
-        return self.calendar.moments(rows, bins, self.model.option("base", 2), levels)
+        return self.calendar.user_days(rows, bins, self.model.option("base", 2), levels)
 
     def _scratch(self, f: int, share: Floats) -> Scratch:
         n = self.data.n_items if len(self.res) else 0

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar
 
 from bkit.models.additive.groups import KEYS
 from bkit.models.additive.sums import Term
-from bkit.models.similarity.measures import Similarity, check_similarity
+from bkit.models.similarity.measures import Similarity
 from bkit.support import checks
 from bkit.support.settings import Count, NonNegative, Range
 
@@ -193,10 +193,6 @@ class GlobalNgbr(Term):
     similarity: Similarity = LIKENESS
     prior: NonNegative | None = None
     place: ClassVar[int] = 5
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_similarity(self.similarity, "item")
 
     @property
     def symbols(self) -> dict[str, bool]:

@@ -33,7 +33,7 @@ def time_terms(
     days, span = len(calendar.keys), calendar.last - calendar.first + 1
     # A drift is carried on for no longer than it could be watched.
     rows = replace(rows, t=rows.t.clip(calendar.first - span, calendar.last + span))
-    when, one = calendar.moments(rows, BINS, 2, LEVELS), np.ones(len(rows), np.float32)
+    when, one = calendar.user_days(rows, BINS, 2, LEVELS), np.ones(len(rows), np.float32)
     day = rows.t - calendar.first
     yield "user day", days + 1, when.day[when.place] % (days + 1), one
     yield "user drift", len(calendar.t_u), rows.u, when.dev[when.place]

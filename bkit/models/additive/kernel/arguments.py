@@ -78,7 +78,7 @@ class Scratch(NamedTuple):
     z: Floats  # the user's whole vector
     Y: Floats  # the sum of y_j: as it is now, and as it was when the user's turn began
     X: Floats
-    spread: Floats  # the user's mean (r_uj - b_uj)^2
+    s: Floats  # the user's mean (r_uj - b_uj)^2
     status: Ints  # by film: is it in the user's R(u), or only in N(u)?
     res: Floats
     t: Ints

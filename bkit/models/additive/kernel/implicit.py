@@ -38,7 +38,7 @@ def step(m: Any, row: Row, k: int, e_q: Any, rates: Any, scratch: Scratch) -> No
     if len(m.y):
         descend(lanes(scratch.Y), (NOW, k), e_q, rates.y, ZERO)
     if len(m.x) and rates.x.gamma:
-        descend(lanes(scratch.X), (NOW, k), scratch.spread[0] * e_q, rates.x, ZERO)
+        descend(lanes(scratch.X), (NOW, k), scratch.s[0] * e_q, rates.x, ZERO)
         lanes(m.x)[row.i, k] -= rates.x.gamma * row.own * e_q
 
 
@@ -55,13 +55,13 @@ def form(m: Any, u: int, known: Known, scratch: Scratch) -> None:
         _add(X, BEFORE, ONE, normaliser(n_r) * known.res[n], lanes(m.x), known.j[n])
         s += known.per_user[u] * known.res[n] * known.res[n]
     for k in range(Y.shape[1] if len(m.y) or len(m.x) else 0):
-        Y[NOW, k], X[NOW, k], scratch.spread[0] = Y[BEFORE, k], X[BEFORE, k], s
+        Y[NOW, k], X[NOW, k], scratch.s[0] = Y[BEFORE, k], X[BEFORE, k], s
 
 
 @inlined
 def hand_back(m: Any, u: int, known: Known, rates: Any, scratch: Scratch) -> None:
     """Give each y_j and x_j its part of G, as the user's turn ends."""
-    (n_r, n_n), s = sizes(known, u), scratch.spread[0]
+    (n_r, n_n), s = sizes(known, u), scratch.s[0]
     if len(m.y) and rates.y.gamma:
         G, d = _gathered(scratch.Y, rates.y, n_r)
         for n in range(n_n):

@@ -262,7 +262,7 @@ def test_without_pairs_there_is_nothing_to_impute():
         (lambda: bkit.Adaptive(focus=2), "focus"),
         (lambda: bkit.Adaptive("mse"), "similarity"),
         (lambda: bkit.RBM(decay=float("nan")), "decay"),
-        (lambda: bkit.Imputed(bkit.NNMF(), "blend"), "is not a model"),
+        (lambda: bkit.Imputed(bkit.NNMF(), "blend"), "teacher"),
     ],
 )
 def test_bad_settings_are_refused_by_name(make, name):

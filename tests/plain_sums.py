@@ -42,12 +42,14 @@ class PlainSum:
         day = self.days.index((u, t)) if (u, t) in self.days else None
         bins, base = self.rule.model.option("bins", 1), self.rule.model.option("base", 2)
         level = int(np.log(max(self.seen.count((u, t)), 1)) / np.log(base) + 1e-9)
+        bin = np.clip((t - d.t.min()) * bins // span, 0, bins - 1)
+        c_u = 1 + m["c_u"][u] + (0 if day is None else m["c_ut"][day]) if "c_u" in has else 1
         linear = [
             ("b_u", u, 1, n_u),
             ("alpha_u", u, drift, n_u),
             ("b_ut", day, 1, n_ut),
-            ("b_i", i, 1, n_i),
-            ("b_it", (i, np.clip((t - d.t.min()) * bins // span, 0, bins - 1)), 1, n_i),
+            ("b_i", i, c_u, n_i),
+            ("b_it", (i, bin), c_u, n_i),
             ("b_if", (i, level), 1, n_i),
         ]
         parts = [("p", u, 1, n_u), ("a", u, drift, n_u), ("p_ut", day, 1, n_ut)]
@@ -57,6 +59,9 @@ class PlainSum:
             [x for x in xs if x[0] in has and x[1] is not None] for xs in (linear, parts)
         )
         value, slopes = sum(m[s][at] * x for s, at, x, _ in linear), linear
+        if "c_u" in has:
+            b_i = m["b_i"][i] + (m["b_it"][i, bin] if "b_it" in has else 0)
+            slopes += [("c_u", u, b_i, n_u)] + [("c_ut", day, b_i, n_ut)] * (day is not None)
         if "q" in has:
             z, q = sum(m[s][at] * x for s, at, x, _ in parts), m["q"][i].copy()
             value += q @ z

@@ -34,6 +34,7 @@ CONTRACT = [
     bkit.integrated(4, k=10),
     bkit.GlobalEffects().then(GlobalNgbr()),
     EVERYTHING,
+    bkit.svd(4).using(scaled=True),
     bkit.svd(4) + Bias("user", "weekday") + Bias("month"),
 ]
 
@@ -43,6 +44,7 @@ CONTRACT = [
     [
         (bkit.svd(20), 1e-4),
         (bkit.svdpp(3), 1e-4),
+        (TIME.using(scaled=True), 1e-3),  # c_u moves little, so float32 shows
         (bkit.svdpp3(3) + Frequency(2), 1e-4),
         (TIME + Factors(3, daily=True, compact=True), 1e-4),
         (bkit.integrated(3, k=6), 1e-4),
@@ -156,7 +158,7 @@ def test_the_rule_is_typeset_with_just_its_terms():
 
 @pytest.mark.parametrize("setting", ["rate", "penalty", "shrinkage"])
 def test_every_setting_has_an_effect(setting, ratings):
-    model = (EVERYTHING + Bias("user", "month")).using(epochs=3, rate=0.02, spread=1)
+    model = (EVERYTHING + Bias("user", "month")).using(scaled=True, epochs=3, rate=0.02, spread=1)
     usual = model.fit(ratings).predict(ratings)
     for kind in SYMBOLS.values():
         if (setting, kind.owner) != ("shrinkage", "model"):

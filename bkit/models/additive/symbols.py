@@ -26,6 +26,8 @@ SYMBOLS = {
     "b_ut":    Symbol("user_day",           "day",   0.0067,  0.17,    8.6, time="date"),
     "b_i":     Symbol("item_bias",          "item",  0.072,   0.039,   2.3),
     "b_it":    Symbol("item_bin",           "item",  0.0013,  0.6,     1.5, "bins", time="date"),
+    "c_u":     Symbol("user_scale",         "user",  0.02,    0.02,    3,   unit=0, origin=1),
+    "c_ut":    Symbol("day_scale",          "day",   0.015,   0.1,     4,   unit=0, time="date"),
     "b_if":    Symbol("frequency",          "item",  0.002,   0.061,   5,   "levels", time="date"),
     "b_g":     Symbol("bias",               "group", 0.02,    0.02,    5),
     "q":       Symbol("item_factors",       "item",  0.1,     0.053,   6.5, "factors", 0.5,

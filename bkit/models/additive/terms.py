@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, ClassVar
 
 from bkit.models.additive.groups import KEYS
@@ -60,18 +60,21 @@ class ItemBias(Term):
 
         b_i(t) = b_i + b_i,Bin(t)
 
-    `bins` cuts the training data's span into equal periods; the report has 30.
+    `bins` cuts the training data's span into equal periods; the report has 30. `scaled`
+    multiplies b_i(t) by c_u + c_ut, how strongly the user answers to it that day (Koren, 2009).
     """
 
     bins: Count | None = None
+    scaled: bool = field(default=False, metadata={"before": False})
     place: ClassVar[int] = 2
 
     @property
     def symbols(self) -> dict[str, bool]:
-        return {"b_i": True, "b_it": self.bins is not None}
+        return {"b_i": True, "b_it": self.bins is not None, "c_u": self.scaled, "c_ut": self.scaled}
 
     def latex(self) -> str:
-        return self.join(b_i="b_i", b_it=r"b_{i,\mathrm{Bin}(t)}")
+        b_i = self.join(b_i="b_i", b_it=r"b_{i,\mathrm{Bin}(t)}")
+        return f"({b_i})(c_u + c_{{u,t}})" if self.scaled else b_i
 
 
 @dataclass(frozen=True, repr=False)

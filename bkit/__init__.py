@@ -40,8 +40,9 @@ from bkit.models.least_squares.regression import BinarySVD, Regression
 from bkit.models.nsvd import NSVD2, Sigmoid1, Sigmoid2
 from bkit.models.rbm import RBM, GaussianRBM
 from bkit.models.similarity.measures import Similarity
-from bkit.ratings.ratings import Ratings, Split
+from bkit.ratings.ratings import Ratings
 from bkit.ratings.simulation import simulate
+from bkit.ratings.splits import Split
 from bkit.readers.load import load
 from bkit.readers.netflix import write_submission
 

@@ -35,7 +35,7 @@ def test_compare_pools_splits_and_pairs_the_differences(ratings, split):
     for model, rmse in zip(MODELS.values(), table["rmse"], strict=True):
         errors = np.r_[
             model.fit(split).predict(split.hidden) - split.hidden.r,
-            model.fit(train).predict(test) - test.r,
+            model.fit(train, seed=1).predict(test) - test.r,
         ]
         assert rmse == pytest.approx(np.sqrt(np.mean(errors**2)))
     assert table.row(1)[2:] == (0, 0, 0)
@@ -138,3 +138,14 @@ stop.set()
 assert len(prints) == 1
 """
     subprocess.run([sys.executable, "-c", code], check=True, timeout=60)  # it deadlocks if not
+
+
+def test_each_split_of_a_list_gets_its_own_seed():
+    ratings, model = bkit.load().sample_users(30), bkit.svd(2, epochs=2)
+    splits = ratings.prize_splits(2)
+    alone = [bkit.predictions(model, ratings.prize_split(k), seed=3 + k) for k in range(2)]
+    pooled = bkit.predictions(model, splits, seed=3)
+    assert pooled.equals(pl.concat(alone))
+    errors = pooled.to_series().to_numpy() - np.concatenate([split.hidden.r for split in splits])
+    rmse = bkit.compare(model, splits, seed=3)["rmse"][0]
+    assert rmse == pytest.approx(np.sqrt(np.mean(errors**2)))

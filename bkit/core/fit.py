@@ -16,7 +16,8 @@ from bkit.core.ranking import top_unrated
 from bkit.core.stages import Chain
 from bkit.ratings import columns
 from bkit.ratings.encoding import NO_ROWS, Data, Rows
-from bkit.ratings.ratings import Pairs, Ratings
+from bkit.ratings.pairs import Pairs
+from bkit.ratings.ratings import Ratings
 from bkit.support import checks, packing
 from bkit.support.arrays import Floats, Ints, rms
 from bkit.support.settings import Settings

@@ -10,7 +10,8 @@ from bkit.core.outside import Given, Outside
 from bkit.core.stages import Chain, Learnt
 from bkit.core.task import Task
 from bkit.ratings.encoding import Data, Rows
-from bkit.ratings.ratings import Ratings, Split
+from bkit.ratings.ratings import Ratings
+from bkit.ratings.splits import Split
 from bkit.support import checks
 from bkit.support.settings import Settings
 

@@ -9,7 +9,9 @@ import numpy as np
 
 from bkit.core.stages import Chain
 from bkit.ratings.encoding import Data, Rows
-from bkit.ratings.ratings import Pairs, Ratings, Split, latest
+from bkit.ratings.pairs import Pairs
+from bkit.ratings.ratings import Ratings
+from bkit.ratings.splits import Split, latest
 from bkit.support import checks, parallel
 from bkit.support.arrays import Floats, digest, sort_by
 from bkit.support.lazy import lazy

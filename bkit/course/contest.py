@@ -15,7 +15,8 @@ import bkit
 from bkit.course import plots
 from bkit.course.output import write_csv
 from bkit.ratings import columns
-from bkit.ratings.ratings import QUIZ, Ratings
+from bkit.ratings.ratings import Ratings
+from bkit.ratings.splits import QUIZ
 from bkit.readers import archives
 from bkit.readers.options import Options
 from bkit.readers.tables import grids, headers

@@ -10,7 +10,8 @@ from IPython import get_ipython
 
 from bkit.core.model import as_model
 from bkit.core.task import Task
-from bkit.ratings.ratings import Ratings, Split
+from bkit.ratings.ratings import Ratings
+from bkit.ratings.splits import Split
 from bkit.readers import load
 from bkit.readers.options import Flags
 from bkit.support import checks

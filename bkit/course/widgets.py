@@ -15,7 +15,8 @@ from bkit.course.live import Drawing, live, tick
 from bkit.course.output import escape
 from bkit.course.plots import COLOURS, GREY, curves, figure, label, margin, plain, rows
 from bkit.ratings.encoding import Rows
-from bkit.ratings.ratings import Ratings, Split, titled
+from bkit.ratings.ratings import Ratings, titled
+from bkit.ratings.splits import Split
 from bkit.support.arrays import Floats, count, rms
 
 LIVELY = 120_000  # the ratings that a model can be trained on while the reader waits

@@ -18,7 +18,7 @@ from bkit.ensembles.weights import KINDS, Terms
 from bkit.experiments.jobs import forecast, stored
 from bkit.experiments.scores import named
 from bkit.ratings.encoding import NO_ROWS, Data, Rows
-from bkit.ratings.ratings import Split
+from bkit.ratings.splits import Split
 from bkit.support import checks
 from bkit.support.arrays import Floats, expect
 from bkit.support.parallel import progress

@@ -14,7 +14,8 @@ from bkit.core.task import Task
 from bkit.ensembles.ridge import FOLDS, covariance, fold_of, moments, regress
 from bkit.experiments.jobs import forecast
 from bkit.experiments.scores import named
-from bkit.ratings.ratings import Ratings, Split
+from bkit.ratings.ratings import Ratings
+from bkit.ratings.splits import Split
 from bkit.support import checks
 from bkit.support.arrays import Floats, sort_by
 from bkit.support.parallel import serial_blas

@@ -11,7 +11,8 @@ from bkit.core.model import Request, as_model
 from bkit.core.outside import vector
 from bkit.core.task import Task
 from bkit.experiments.jobs import forecast
-from bkit.ratings.ratings import Ratings, Split
+from bkit.ratings.ratings import Ratings
+from bkit.ratings.splits import Split
 from bkit.support import checks
 from bkit.support.arrays import Floats, sort_by
 
@@ -31,14 +32,10 @@ def compare(
     """model, rmse, difference, low, high: each model against the first, or the one named.
 
     A Split is scored on Quiz and Test together, and a (train, test) tuple on test. Several splits
-    are pooled. As in `fit`, only a Split's held-out pairs count in N(u); `pairs` overrules that.
+    are pooled, and the k-th is trained with `seed` + k, so that the intervals cover seed noise.
+    As in `fit`, only a Split's held-out pairs count in N(u); `pairs` overrules that.
     """
-    single = isinstance(splits, Split) or (
-        isinstance(splits, tuple) and len(splits) == 2 and isinstance(splits[0], Ratings)
-    )
-    trials: list[Any] = [splits] if single else list(splits) if isinstance(splits, Sequence) else []
-    if not trials:
-        raise TypeError("compare needs a Split, a (train, test) tuple, or a list of them")
+    trials = _trials(splits)
     if against is not None:
         checks.choice("against", against, named(models))
     tables = _predict(models, trials, pairs, seed, threads, clip=True)
@@ -49,15 +46,18 @@ def compare(
 
 def predictions(
     models: Mapping[str, Any] | Sequence[Any],
-    split: Trial,
+    split: Trial | Sequence[Trial],
     *,
     pairs: bool | None = None,
     seed: int = 0,
     threads: int | None = None,
     clip: bool = True,
 ) -> pl.DataFrame:
-    """A column per model, and a row per rating of `split.hidden` (or of test, for a tuple)."""
-    return _predict(models, [split], pairs, seed, threads, clip)[0]
+    """A column per model, and a row per rating of `split.hidden` (or of test, for a tuple).
+
+    The rows of a list of splits follow one another, with seeds as in `compare`.
+    """
+    return pl.concat(_predict(models, _trials(split), pairs, seed, threads, clip))
 
 
 def score(
@@ -101,6 +101,16 @@ def named(models: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
     return found
 
 
+def _trials(splits: Any) -> list[Trial]:
+    single = isinstance(splits, Split) or (
+        isinstance(splits, tuple) and len(splits) == 2 and isinstance(splits[0], Ratings)
+    )
+    trials: list[Any] = [splits] if single else list(splits) if isinstance(splits, Sequence) else []
+    if not trials:
+        raise TypeError("expected a Split, a (train, test) tuple, or a list of them")
+    return trials
+
+
 def _held_out(trial: Trial) -> Ratings:
     return trial.hidden if isinstance(trial, Split) else trial[1]
 
@@ -110,11 +120,12 @@ def _predict(
 ) -> list[pl.DataFrame]:
     checks.choice("pairs", pairs, (None, True, False))
     models, requests, plans = named(models), [], []
-    for trial in trials:
+    checks.integer("seed", seed, 0)
+    for k, trial in enumerate(trials):
         if isinstance(trial, Split):
-            task = Task.of(trial, pairs, seed, threads)
+            task = Task.of(trial, pairs, seed + k, threads)
         else:
-            task = Task.of(trial[0], trial[1] if pairs else pairs, seed, threads)
+            task = Task.of(trial[0], trial[1] if pairs else pairs, seed + k, threads)
         rows = task.data.encode(_held_out(trial))
         order = sort_by(rows.u, rows.i, rows.t)  # one cache entry serves any order of rows
         rows = rows.take(order)

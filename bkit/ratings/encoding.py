@@ -13,7 +13,8 @@ import numpy as np
 import polars as pl
 
 from bkit.ratings import columns
-from bkit.ratings.ratings import Pairs, Ratings, describe
+from bkit.ratings.pairs import Pairs
+from bkit.ratings.ratings import Ratings, describe
 from bkit.support.arrays import (
     Floats,
     Ints,

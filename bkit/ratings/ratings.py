@@ -9,61 +9,12 @@ import numpy as np
 import polars as pl
 
 from bkit.ratings import columns
+from bkit.ratings.pairs import Pairs
+from bkit.ratings.splits import Split
 from bkit.support import checks
 from bkit.support.arrays import Floats, Ints, Mask, count, sort_by
-from bkit.support.lazy import lazy
 
-MAX_ROWS = 2**31 - 1
 KEEP = 'bkit.load(source, keep="latest")'
-TRAIN, PROBE, QUIZ, TEST = range(4)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Pairs:
-    """Who rated what and when. `u` and `i` index the sorted ids; `t` counts days from 1970."""
-
-    users: pl.Series
-    items: pl.Series
-    u: Ints
-    i: Ints
-    t: Ints | None
-
-    @staticmethod
-    def of(table: Any) -> Pairs:
-        """The pairs of Ratings or of a frame; any rating values stay behind."""
-        if isinstance(table, Pairs):
-            return Pairs(table.users, table.items, table.u, table.i, table.t)
-        frame = columns.as_frame(table, "user", "item")
-        if len(frame) > MAX_ROWS:
-            raise ValueError(f"{len(frame):,} rows are more than the limit of {MAX_ROWS:,}")
-        users, u = columns.vocabulary(frame["user"])
-        items, i = columns.vocabulary(frame["item"])
-        return Pairs(users, items, u, i, columns.days(frame["date"]) if "date" in frame else None)
-
-    def __len__(self) -> int:
-        return len(self.u)
-
-    @property
-    def dated(self) -> bool:
-        return self.t is not None
-
-    @property
-    def n_users(self) -> int:
-        return int(np.count_nonzero(count(self.u, len(self.users))))
-
-    @property
-    def n_items(self) -> int:
-        return int(np.count_nonzero(count(self.i, len(self.items))))
-
-    @property
-    def pairs(self) -> pl.DataFrame:
-        """user, item and, if known, date."""
-        frame = pl.DataFrame({"user": self.users.gather(self.u), "item": self.items.gather(self.i)})
-        return frame if self.t is None else frame.with_columns(date=pl.Series(self.t).cast(pl.Date))
-
-    def take(self, rows: Ints | Mask | slice) -> Self:
-        t = None if self.t is None else self.t[rows]
-        return replace(self, u=self.u[rows], i=self.i[rows], t=t)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -150,73 +101,14 @@ class Ratings(Pairs):
         held[np.random.default_rng(seed).permutation(sort_by(self.u, self.i))[:size]] = True
         return self.take(~held), self.take(held)
 
-    def prize_split(self, seed: int = 0) -> Split:
+    def prize_split(self, seed: int = 0) -> Split[Ratings]:
         """Deal each user's last min(9, n // 2) ratings at random to Probe, Quiz and Test."""
-        rng = np.random.default_rng(seed)
-        if self.official_probe is None:
-            held = latest(self.u, self.i, self.t, rng)
-        else:
-            held = np.flatnonzero(self.official_probe)
-        if len(held) < 3:
-            raise ValueError("too few ratings for a Prize split: three must be held out")
-        part = np.full(len(self), TRAIN, np.uint8)
-        part[rng.permutation(held)] = PROBE + np.arange(len(held)) % 3
-        return Split(self, part)
+        return Split.dealt(self, self.official_probe, seed)
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Split:
-    """The four disjoint sets of the Prize."""
-
-    ratings: Ratings
-    part: Ints
-
-    def __repr__(self) -> str:
-        train, probe, quiz, test = np.bincount(self.part, minlength=4)
-        sizes = f"train {train:,}, Probe {probe:,}, Quiz {quiz:,}, Test {test:,}"
-        return f"<{self.ratings.name}: {sizes}>"
-
-    # The two large sets are not kept: each is nearly a copy of the whole.
-    @property
-    def train(self) -> Ratings:
-        return self.ratings.take(self.part == TRAIN)
-
-    @property
-    def known(self) -> Ratings:
-        """Train and Probe."""
-        return self.ratings.take(self.part <= PROBE)
-
-    @lazy
-    def probe(self) -> Ratings:
-        return self.ratings.take(self.part == PROBE)
-
-    @lazy
-    def quiz(self) -> Ratings:
-        return self.ratings.take(self.part == QUIZ)
-
-    @lazy
-    def test(self) -> Ratings:
-        return self.ratings.take(self.part == TEST)
-
-    @lazy
-    def hidden(self) -> Ratings:
-        """Quiz and Test together, in the order of `qualifying`."""
-        return self.ratings.take(self.part >= QUIZ)
-
-    @property
-    def qualifying(self) -> pl.DataFrame:
-        """The pairs of Quiz and Test, with nothing to tell which is which."""
-        return self.hidden.pairs
-
-
-def latest(u: Ints, i: Ints, t: Ints | None, rng: np.random.Generator) -> Ints:
-    """The rows of each user's last min(9, n // 2) ratings; chance orders those of one day."""
-    order = sort_by(u, i)  # so that the rows' own order has no say
-    rng.shuffle(order)
-    order = sort_by(*([u] if t is None else [u, t]), rows=order)
-    n = count(u, int(u.max()) + 1)
-    back = np.arange(1, 10)
-    return order[(np.cumsum(n)[:, None] - back)[back <= n[:, None] // 2]]
+    def prize_splits(self, n: int = 5) -> list[Split[Ratings]]:
+        """The Prize splits with seeds 0 to n - 1, for `compare` to pool."""
+        checks.integer("n", n)
+        return [self.prize_split(seed) for seed in range(n)]
 
 
 def titled(films: pl.DataFrame, text: str) -> pl.DataFrame:

@@ -8,7 +8,8 @@ from statistics import NormalDist
 import numpy as np
 import polars as pl
 
-from bkit.ratings.ratings import MAX_ROWS, Ratings
+from bkit.ratings.pairs import MAX_ROWS
+from bkit.ratings.ratings import Ratings
 from bkit.support import checks, parallel
 from bkit.support.arrays import Floats, Ints, offsets
 from bkit.support.lazy import lazy

@@ -15,7 +15,8 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from bkit.ratings.ratings import MAX_ROWS, Pairs, Ratings
+from bkit.ratings.pairs import MAX_ROWS, Pairs
+from bkit.ratings.ratings import Ratings
 from bkit.readers import archives
 from bkit.readers.archives import File
 from bkit.readers.options import Options

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from bkit.ratings import columns
-from bkit.ratings.ratings import MAX_ROWS, Ratings
+from bkit.ratings.pairs import MAX_ROWS
+from bkit.ratings.ratings import Ratings
 from bkit.readers.archives import File
 from bkit.readers.options import ROLES, Options
 from bkit.readers.tables import binary, cells, grids, headers, scales, surveys

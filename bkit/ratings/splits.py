@@ -1,0 +1,82 @@
+"""The Prize's way to hold ratings out: train, Probe, Quiz and Test."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+import polars as pl
+
+from bkit.ratings.pairs import Pairs
+from bkit.support.arrays import Ints, Mask, count, sort_by
+from bkit.support.lazy import lazy
+
+TRAIN, PROBE, QUIZ, TEST = range(4)
+R = TypeVar("R", bound=Pairs)  # Ratings, in practice: splitting never reads a rating's value
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Split(Generic[R]):
+    """The four disjoint sets of the Prize."""
+
+    ratings: R
+    part: Ints
+
+    @staticmethod
+    def dealt(ratings: R, held: Mask | None, seed: int) -> Split[R]:
+        """Deal the `held` rows, or else each user's latest, at random to Probe, Quiz and Test."""
+        rng = np.random.default_rng(seed)
+        rows = latest(ratings.u, ratings.i, ratings.t, rng) if held is None else held.nonzero()[0]
+        if len(rows) < 3:
+            raise ValueError("too few ratings for a Prize split: three must be held out")
+        part = np.full(len(ratings), TRAIN, np.uint8)
+        part[rng.permutation(rows)] = PROBE + np.arange(len(rows)) % 3
+        return Split(ratings, part)
+
+    def __repr__(self) -> str:
+        train, probe, quiz, test = np.bincount(self.part, minlength=4)
+        sizes = f"train {train:,}, Probe {probe:,}, Quiz {quiz:,}, Test {test:,}"
+        return f"<{getattr(self.ratings, 'name', 'pairs')}: {sizes}>"
+
+    # The two large sets are not kept: each is nearly a copy of the whole.
+    @property
+    def train(self) -> R:
+        return self.ratings.take(self.part == TRAIN)
+
+    @property
+    def known(self) -> R:
+        """Train and Probe."""
+        return self.ratings.take(self.part <= PROBE)
+
+    @lazy
+    def probe(self) -> R:
+        return self.ratings.take(self.part == PROBE)
+
+    @lazy
+    def quiz(self) -> R:
+        return self.ratings.take(self.part == QUIZ)
+
+    @lazy
+    def test(self) -> R:
+        return self.ratings.take(self.part == TEST)
+
+    @lazy
+    def hidden(self) -> R:
+        """Quiz and Test together, in the order of `qualifying`."""
+        return self.ratings.take(self.part >= QUIZ)
+
+    @property
+    def qualifying(self) -> pl.DataFrame:
+        """The pairs of Quiz and Test, with nothing to tell which is which."""
+        return self.hidden.pairs
+
+
+def latest(u: Ints, i: Ints, t: Ints | None, rng: np.random.Generator) -> Ints:
+    """The rows of each user's last min(9, n // 2) ratings; chance orders those of one day."""
+    order = sort_by(u, i)  # so that the rows' own order has no say
+    rng.shuffle(order)
+    order = sort_by(*([u] if t is None else [u, t]), rows=order)
+    n = count(u, int(u.max()) + 1)
+    back = np.arange(1, 10)
+    return order[(np.cumsum(n)[:, None] - back)[back <= n[:, None] // 2]]

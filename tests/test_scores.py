@@ -141,7 +141,7 @@ assert len(prints) == 1
 
 
 def test_each_split_of_a_list_gets_its_own_seed():
-    ratings, model = bkit.load().sample_users(30), bkit.svd(2, epochs=2)
+    ratings, model = bkit.load().sample_users(30), bkit.svd(2).using(epochs=2)
     splits = ratings.prize_splits(2)
     alone = [bkit.predictions(model, ratings.prize_split(k), seed=3 + k) for k in range(2)]
     pooled = bkit.predictions(model, splits, seed=3)

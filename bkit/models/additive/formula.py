@@ -37,6 +37,8 @@ class Formula(Model):
             for other in self.terms[:n]:
                 if term.repeats(other):
                     raise ValueError(f"a term is repeated: {other!r} and {term!r}")
+        for symbol in self.symbols:
+            checks.choice("a term's symbol, unless you add it to symbols.py,", symbol, [*SYMBOLS])
         names = [SYMBOLS[symbol].name for symbol in self.symbols]
         for setting in BY_NAME:
             given = getattr(self, setting)

@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import bkit
-from bkit.readers import archives, parsed
-from bkit.readers.tables import binary, convert
+from bkit.files import archives, binary
+from bkit.readers import parsed
+from bkit.readers.tables import convert
 
 ROWS = [
     (1, "007", 4.5, date(2020, 1, 15)),

@@ -14,12 +14,11 @@ from matplotlib.figure import Figure
 import bkit
 from bkit.course import plots
 from bkit.course.output import write_csv
+from bkit.files import archives, grids, headers
+from bkit.files.options import Options
 from bkit.ratings import columns
 from bkit.ratings.ratings import Ratings
 from bkit.ratings.splits import QUIZ
-from bkit.readers import archives
-from bkit.readers.options import Options
-from bkit.readers.tables import grids, headers
 from bkit.support import checks
 from bkit.support.arrays import Floats, digest, rms
 from bkit.support.lazy import lazy

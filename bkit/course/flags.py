@@ -5,7 +5,7 @@ import json
 import os
 from typing import Any
 
-from bkit.readers.options import DECLARED
+from bkit.files.options import DECLARED
 
 SOURCE = 'a file, folder or archive of ratings, or a name such as "ml-1m"'
 KINDS: dict[str, dict[str, Any]] = {

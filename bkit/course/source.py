@@ -10,10 +10,10 @@ from IPython import get_ipython
 
 from bkit.core.model import as_model
 from bkit.core.task import Task
+from bkit.files.options import Flags
 from bkit.ratings.ratings import Ratings
 from bkit.ratings.splits import Split
 from bkit.readers import load
-from bkit.readers.options import Flags
 from bkit.support import checks
 
 NEEDS, LEFT_OUT = "# needs:", "Left out"

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from bkit.files.cells import refuse
 from bkit.support import parallel
 from bkit.support.arrays import Floats, Ints
 
@@ -38,15 +39,6 @@ def _from_pandas(column: Any) -> pl.Series:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
         return pl.Series(column.to_numpy(), nan_to_null=True)
     return pl.Series(column.astype(object).where(column.notna(), None).tolist(), strict=False)
-
-
-def refuse(bad: pl.Series, column: pl.Series, problem: str) -> None:
-    """Name the first offending row, counted from 0 as polars and pandas do."""
-    if bad.any():
-        row = bad.arg_true()[0]
-        problem, semicolon, advice = problem.partition("; ")
-        said = f"the {column.name} {problem} ({column[row]!r}){semicolon}{advice}"
-        raise ValueError(f"row {row}: {said}")
 
 
 def ids(column: pl.Series) -> pl.Series:

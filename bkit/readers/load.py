@@ -9,11 +9,12 @@ from typing import Any
 
 import polars as pl
 
+from bkit.files import archives, grids
+from bkit.files.archives import File
+from bkit.files.options import DECLARED, Options
 from bkit.ratings.ratings import Ratings
-from bkit.readers import archives, movielens, netflix, parsed
-from bkit.readers.archives import File
-from bkit.readers.options import DECLARED, Options
-from bkit.readers.tables import convert, grids
+from bkit.readers import movielens, netflix, parsed
+from bkit.readers.tables import convert
 from bkit.support.paths import DATA
 
 TABLES = (".csv", ".tsv", ".parquet", *grids.WORKBOOKS)

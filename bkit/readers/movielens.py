@@ -7,10 +7,11 @@ from pathlib import Path
 
 import polars as pl
 
+from bkit.files import grids, headers
+from bkit.files.archives import File
+from bkit.files.options import Options
 from bkit.ratings.ratings import Ratings
-from bkit.readers.archives import File
-from bkit.readers.options import Options
-from bkit.readers.tables import convert, grids, headers
+from bkit.readers.tables import convert
 from bkit.support import disk
 
 URL = "https://files.grouplens.org/datasets/movielens/"

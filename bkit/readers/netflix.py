@@ -15,11 +15,11 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
+from bkit.files import archives
+from bkit.files.archives import File
+from bkit.files.options import Options
 from bkit.ratings.pairs import MAX_ROWS, Pairs
 from bkit.ratings.ratings import Ratings
-from bkit.readers import archives
-from bkit.readers.archives import File
-from bkit.readers.options import Options
 from bkit.support import checks, parallel
 from bkit.support.arrays import Ints
 from bkit.support.disk import atomic

@@ -150,7 +150,7 @@ def classes() -> dict[str, list[type]]:
     """The dataclasses and NamedTuples that `import bkit` defines: all that a file can ask for."""
     found: dict[str, list[type]] = {}
     for home, module in sorted(sys.modules.copy().items()):
-        if home.startswith("bkit.") and not home.startswith(("bkit.course", "bkit.readers")):
+        if re.match(r"bkit\.(?!course|readers|files)", home):
             for name, kind in vars(module).items():
                 own = isinstance(kind, type) and (kind.__module__, kind.__name__) == (home, name)
                 if own and (is_dataclass(kind) or hasattr(kind, "_fields")):

@@ -1,1 +1,1 @@
-"""Delimited text, workbooks and frames: long tables and surveys."""
+"""What the cells of a table mean: long tables, surveys and their scales."""

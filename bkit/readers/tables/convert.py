@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from bkit.files import binary, cells, grids, headers
+from bkit.files.archives import File
+from bkit.files.grids import Grid
+from bkit.files.options import ROLES, Options
 from bkit.ratings import columns
 from bkit.ratings.pairs import MAX_ROWS
 from bkit.ratings.ratings import Ratings
-from bkit.readers.archives import File
-from bkit.readers.options import ROLES, Options
-from bkit.readers.tables import binary, cells, grids, headers, scales, surveys
-from bkit.readers.tables.grids import Grid
+from bkit.readers.tables import scales, surveys
 from bkit.support import checks
 from bkit.support.arrays import Floats
 

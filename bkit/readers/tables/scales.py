@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from bkit.ratings.columns import refuse
-from bkit.readers.options import Options
-from bkit.readers.tables import cells
-from bkit.readers.tables.grids import Grid
+from bkit.files import cells
+from bkit.files.cells import refuse
+from bkit.files.grids import Grid
+from bkit.files.options import Options
 from bkit.support.arrays import Floats, Ints
 
 FEW = 5  # markers that advice will list

@@ -7,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from bkit.ratings.columns import refuse
-from bkit.readers.options import Options
-from bkit.readers.tables import cells, headers, scales
-from bkit.readers.tables.grids import Grid
-from bkit.readers.tables.headers import Header
+from bkit.files import cells, headers
+from bkit.files.cells import refuse
+from bkit.files.grids import Grid
+from bkit.files.headers import Header
+from bkit.files.options import Options
+from bkit.readers.tables import scales
 from bkit.support.arrays import Floats, Mask
 
 UNSEEN = r"(?i)^(\d+\W+)?(i )?(not|un|never|ha(ve|s) ?n.?t|have not|did ?n.?t) ?(see|watch)\D*$"

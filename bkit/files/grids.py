@@ -14,10 +14,9 @@ from typing import Any
 
 import polars as pl
 
-from bkit.readers import archives
-from bkit.readers.archives import File
-from bkit.readers.options import Options
-from bkit.readers.tables import binary
+from bkit.files import archives, binary
+from bkit.files.archives import File
+from bkit.files.options import Options
 from bkit.support import checks
 
 SEPARATORS = ("::", "\t", ";", ",", "|")

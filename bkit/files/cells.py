@@ -4,8 +4,7 @@ import re
 
 import polars as pl
 
-from bkit.ratings.columns import refuse
-from bkit.readers.options import Options
+from bkit.files.options import Options
 
 BLANKS = ("", "-", "–", "?", "na", "n/a", "#n/a", "nan", "null", "none")
 DAY = 86_400
@@ -26,6 +25,15 @@ ORDERS = {  # what comes first: its forms, and the option that says so
 }
 SHAPES = {"%Y": r"\d{4}", "%y": r"\d\d", "%b": "[A-Za-z]{3}"}
 SCIENTIFIC = r"^\d(?:[.,](\d+))?[eE]\+(\d+)$"
+
+
+def refuse(bad: pl.Series, column: pl.Series, problem: str) -> None:
+    """Name the first offending row, counted from 0 as polars and pandas do."""
+    if bad.any():
+        row = bad.arg_true()[0]
+        problem, semicolon, advice = problem.partition("; ")
+        said = f"the {column.name} {problem} ({column[row]!r}){semicolon}{advice}"
+        raise ValueError(f"row {row}: {said}")
 
 
 def text(column: pl.Series) -> pl.Series:

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from bkit.readers.options import Options
-from bkit.readers.tables.grids import Grid
+from bkit.files.grids import Grid
+from bkit.files.options import Options
 
 FEW = 12  # columns that a message lists
 TOP = 100  # the header is among this many rows

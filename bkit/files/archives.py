@@ -13,7 +13,7 @@ from typing import IO, Any
 
 import webencodings
 
-from bkit.readers.options import Options
+from bkit.files.options import Options
 
 File = Any  # a Path, or a zipfile.Path, which behaves as one
 BLOCK = 1 << 23  # bytes of text at a time

@@ -38,7 +38,9 @@ class PlainSum:
             return np.sign(day - t_uj.mean()) * abs(day - t_uj.mean()) ** 0.4
 
         span = d.t.max() - d.t.min() + 1
-        drift = (dev(t) - dev(t_uj).mean()) / (span**0.4 / 4)
+        drift = (dev(np.clip(t, d.t.min() - span, d.t.max() + span)) - dev(t_uj).mean()) / (
+            span**0.4 / 4
+        )
         day = self.days.index((u, t)) if (u, t) in self.days else None
         bins, base = self.rule.model.option("bins", 1), self.rule.model.option("base", 2)
         level = int(np.log(max(self.seen.count((u, t)), 1)) / np.log(base) + 1e-9)

@@ -47,7 +47,7 @@ STEPS: dict[int, list[Step]] = {
     2: [
         # Ratings and similarities
         rename("Table", "Similarities"),
-        add("Calendar", beta=0.4),
+        add("Calendar", beta=0.4, reach=np.inf),
         # Additive models
         rename("Additive", compact="a_uj"),
         add("Additive", groups=()),

@@ -33,12 +33,13 @@ class Calendar:
     t_u: Floats
     centre: Floats
     beta: float  # the power in dev_u(t)
+    reach: float  # days outside the span for which a drift goes on: as long as it was watched
 
     @staticmethod
     def of(data: Data, host: Calendar | None = None) -> Calendar:
         """A user who is added later keeps to the `host`'s span."""
         first, last = (host.first, host.last) if host else (int(data.t.min()), int(data.t.max()))
-        beta = host.beta if host else BETA
+        beta, reach = (host.beta, host.reach) if host else (BETA, last - first + 1)
         rated, place = data.user_days
         asked = day_key(data.pairs.u, data.pairs.t)
         keys = np.sort(np.concatenate((rated, asked)))
@@ -48,10 +49,11 @@ class Calendar:
         held = count(np.searchsorted(keys, asked), len(keys))
         u, t = split_day_key(keys)
         n = np.maximum(data.user_support, 1)
-        t_u = np.bincount(u, support * t.astype(float), data.n_users) / n
+        t = t.astype(float).clip(first - reach, last + reach)
+        t_u = np.bincount(u, support * t, data.n_users) / n
         centre = np.bincount(u, support * _deviation(t - t_u[u], beta), data.n_users) / n
         frequency = (support + held).astype(np.int32)
-        return Calendar(first, last, keys, frequency, support, t_u, centre, beta)
+        return Calendar(first, last, keys, frequency, support, t_u, centre, beta, reach)
 
     @property
     def dev_unit(self) -> float:
@@ -71,7 +73,8 @@ class Calendar:
         u, t = split_day_key(keys)
         day = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
         seen = self.keys[day] == keys
-        dev = (_deviation(t - self.t_u[u], self.beta) - self.centre[u]) / self.dev_unit
+        since = t.astype(float).clip(self.first - self.reach, self.last + self.reach) - self.t_u[u]
+        dev = (_deviation(since, self.beta) - self.centre[u]) / self.dev_unit
         bin = (t.astype(np.int64) - self.first) * bins // (self.last - self.first + 1)
         level = frequency_level(np.where(seen, self.frequency[day], 1), base)
         return UserDays(

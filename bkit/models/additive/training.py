@@ -29,7 +29,8 @@ INTERLEAVED = 16  # users
 def train(model: Formula, task: Task, parent: Chain, kind: type[P]) -> P:
     """The model's parameters, as an instance of `kind`."""
     threads = layout.threads(model, task.data, task.threads)
-    checks.memory(layout.copies(model, task.data, threads), f"{threads} threads", "Use fewer.")
+    if threads > 1:
+        checks.memory(layout.copies(model, task.data, threads), f"{threads} threads", "Use fewer.")
     start = partial(starts.first, kind, model, task, parent)
     rule = _converged(
         start, model.symbols, parent.residuals, lambda: task.rng().spawn(2)[1], threads

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
@@ -31,8 +31,6 @@ def time_terms(
     if calendar is None:
         return
     days, span = len(calendar.keys), calendar.last - calendar.first + 1
-    # A drift is carried on for no longer than it could be watched.
-    rows = replace(rows, t=rows.t.clip(calendar.first - span, calendar.last + span))
     when, one = calendar.user_days(rows, BINS, 2, LEVELS), np.ones(len(rows), np.float32)
     day = rows.t - calendar.first
     yield "user day", days + 1, when.day[when.place] % (days + 1), one

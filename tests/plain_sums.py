@@ -42,7 +42,7 @@ class PlainSum:
             span**0.4 / 4
         )
         day = self.days.index((u, t)) if (u, t) in self.days else None
-        bins, base = self.rule.model.option("bins", 1), self.rule.model.option("base", 2)
+        bins, base = self.rule.model.option("bins", 1), self.rule.model.option("base", 6.76)
         level = int(np.log(max(self.seen.count((u, t)), 1)) / np.log(base) + 1e-9)
         bin = np.clip((t - d.t.min()) * bins // span, 0, bins - 1)
         c_u = 1 + m["c_u"][u] + (0 if day is None else m["c_ut"][day]) if "c_u" in has else 1

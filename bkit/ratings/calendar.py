@@ -11,6 +11,7 @@ from bkit.ratings.encoding import Data, Rows, day_key, split_day_key
 from bkit.support.arrays import Floats, Ints, count, expect, offsets
 
 BETA = 0.4
+BASE = 6.76  # of the logarithm that turns a day's frequency into a level
 
 
 class UserDays(NamedTuple):

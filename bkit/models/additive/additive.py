@@ -126,8 +126,9 @@ class Additive(Parameters, Learnt):
             self.calendar.check(data)  # type: ignore[union-attr]
             n_days = len(self.calendar.keys)  # type: ignore[union-attr]
         shapes = layout.shapes(self.model, data, n_days)
-        if "b_if" in shapes:  # any number of levels will do: a guest has the host's
-            shapes["b_if"] = data.n_items, max(self.values["b_if"].shape[1], 1)
+        by_level = [symbol for symbol in shapes if SYMBOLS[symbol].columns == "levels"]
+        for symbol in by_level:  # any number will do, if all agree: a guest has the host's
+            shapes[symbol] = shapes[symbol][0], max(self.values[by_level[0]].shape[1], 1)
         if "b_g" in shapes:
             shapes["b_g"] = (sum(map(len, self.groups)),)
         for symbol in {*symbols, *self.values}:

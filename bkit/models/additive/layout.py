@@ -6,7 +6,7 @@ import numpy as np
 
 from bkit.models.additive.formula import Formula
 from bkit.models.additive.symbols import SYMBOLS
-from bkit.ratings.calendar import frequency_level
+from bkit.ratings.calendar import BASE, frequency_level
 from bkit.ratings.encoding import Data
 from bkit.support import checks
 from bkit.support.arrays import Floats
@@ -43,8 +43,11 @@ def shapes(
         "factors": (width(model),),
         "neighbours": (neighbours(model, data) or data.n_items,),
         "bins": (model.option("bins"),),
-        "levels": (1 + int(frequency_level(np.array(busiest), model.option("base", 2))),),
+        "levels": (1 + int(frequency_level(np.array(busiest), model.option("base", BASE))),),
     }
+    for symbol in model.symbols:
+        if not all(columns[size := SYMBOLS[symbol].columns]):
+            raise ValueError(f"{symbol} needs a term in the sum that sets the number of {size}")
     found = {s: (rows[SYMBOLS[s].owner], *columns[SYMBOLS[s].columns]) for s in model.symbols}
     return found | ({"p_ut": (0, width(model))} if is_compact(model, n_days) else {})
 

@@ -14,7 +14,7 @@ from bkit.models.additive.formula import Formula
 from bkit.models.additive.kernel.arguments import Known, Rate, Scratch, Visits
 from bkit.models.additive.kernel.sweep import sweep_for
 from bkit.models.additive.symbols import SYMBOLS, Symbols
-from bkit.ratings.calendar import Calendar
+from bkit.ratings.calendar import BASE, Calendar
 from bkit.ratings.encoding import Data, Rows
 from bkit.support import parallel
 from bkit.support.arrays import Floats, Ints, group, offsets
@@ -112,8 +112,9 @@ class Parameters:
     def _dates(self, rows: Rows) -> tuple[Any, ...]:
         if self.calendar is None:
             return NO_INTS, NO_FLOATS, NO_INTS, NO_INTS, NO_INTS
-        bins, levels = ((ABSENT | self.values)[s].shape[1] or 1 for s in ("b_it", "b_if"))
-        return self.calendar.user_days(rows, bins, self.model.option("base", 2), levels)
+        widths = {SYMBOLS[symbol].columns: x.shape[-1] for symbol, x in self.values.items()}
+        bins, levels = widths.get("bins", 1), widths.get("levels", 1)
+        return self.calendar.user_days(rows, bins, self.model.option("base", BASE), levels)
 
     def _scratch(self, f: int, share: Floats) -> Scratch:
         n = self.data.n_items if len(self.res) else 0

@@ -54,8 +54,9 @@ def blank(kind: type[P], model: Formula, parent: Chain, host: P | None) -> P:
     """Zeros to start from; for a guest, all that concerns films is the host's."""
     data, calendar, n_days, busiest = parent.data, None, 0, 1
     if model.needs_dates:
-        calendar = Calendar.of(data, host.calendar if host else None)
-        n_days, busiest = len(calendar.keys), int(calendar.frequency.max())
+        earlier = host.calendar if host else None
+        calendar = Calendar.of(data, earlier)
+        n_days, busiest = len(calendar.keys), int((earlier or calendar).frequency.max())
     values = {
         s: host.values[s] if host and not is_users(s) else layout.zeros(*shape)
         for s, shape in layout.shapes(model, data, n_days, busiest).items()

@@ -8,6 +8,7 @@ from typing import Annotated, ClassVar
 from bkit.models.additive.groups import KEYS
 from bkit.models.additive.sums import Term
 from bkit.models.similarity.measures import Similarity
+from bkit.ratings.calendar import BASE
 from bkit.support import checks
 from bkit.support.settings import Count, NonNegative, Range
 
@@ -86,7 +87,7 @@ class Frequency(Term):
     F_ut counts the user's films of that day, held-out pairs included, and is 1 on an unseen day.
     """
 
-    base: Annotated[float, Range(1.1)] = 6.76
+    base: Annotated[float, Range(1.1)] = BASE
     place: ClassVar[int] = 3
 
     @property

@@ -1,16 +1,20 @@
 """Made-up ratings in the layouts of the Netflix Prize."""
 
+import gzip
 import io
 import tarfile
 import zipfile
 from datetime import date
 
 import numpy as np
+import polars as pl
 import pytest
+from conftest import made_up
 from hypothesis import given
 from hypothesis import strategies as st
 
 import bkit
+from bkit import course
 from bkit.readers import netflix, parsed
 
 FILMS = {
@@ -161,3 +165,140 @@ def test_one_training_file_reads_as_plain_python_reads_it(tmp_path_factory, rate
     ratings = bkit.load(lay_out(tmp_path_factory.mktemp("one"), {"mv_05.txt": text.encode()}))
     assert ratings.frame.rows() == [(user, 5, r, day) for user, (r, day) in rated.items()]
     assert ratings.official_probe is None
+
+
+@pytest.fixture(scope="module")
+def prize():
+    """Made-up ratings by film, in the order of the files, with the set that each is in."""
+    split = bkit.load(made_up()).prize_split()
+    table = split.ratings.frame.with_columns(pl.col("rating").cast(int), part=split.part)
+    return table.sort(pl.col("item").cast(str), "date")
+
+
+def blocks(table, *fields):
+    films = table.partition_by("item")
+    lines = (f"{f['item'][0]}:\n" + f.select(fields).write_csv(include_header=False) for f in films)
+    return "".join(lines).encode()
+
+
+def release(table):
+    return {
+        "combined_data_1.txt": blocks(table.filter(pl.col("part") < 2), "user", "rating", "date"),
+        "probe.txt": blocks(table.filter(part=1), "user"),
+        "qualifying.txt": blocks(table.filter(pl.col("part") >= 2), "user", "date"),
+        "movie_titles.txt": "".join(f"{i},2000,F{i}\n" for i in table["item"].unique()).encode(),
+    }
+
+
+def judging(table):
+    return blocks(table.filter(pl.col("part") >= 2), "rating", pl.col("part") - 2)
+
+
+def qual_ratings(table):
+    hidden = table.filter(pl.col("part") >= 2)
+    return hidden.select("rating", is_test=pl.col("part") - 2).write_csv().encode()
+
+
+def answered(folder, table):
+    return bkit.load(lay_out(folder, release(table) | {"qual_ratings.csv": qual_ratings(table)}))
+
+
+@pytest.mark.parametrize("source", ["", "all.tar.gz", "all.zip", "unpacked"])
+@pytest.mark.parametrize("form", ["qual_ratings.csv.gz", "judging.txt", "grand_prize.tar.gz"])
+def test_answers_give_the_scores_of_a_plain_script(tmp_path, monkeypatch, prize, source, form):
+    monkeypatch.setattr(parsed, "LARGE", 0)
+    files, folder = release(prize), tmp_path / "data"
+    packed = {"all.zip": zipped(files)} if "zip" in source else {"all.tar.gz": tar(files, "w:gz")}
+    lay_out(folder, files if source == "unpacked" else packed)
+    source = folder / source.replace("unpacked", "")
+    assert not bkit.load(source).prize_split().official  # and the cache must notice the new file
+    content = {
+        "qual_ratings.csv.gz": gzip.compress(qual_ratings(prize)),
+        "judging.txt": b"\xef\xbb\xbf" + judging(prize).replace(b"\n", b"\r\n") + b"\r\n",
+        "grand_prize.tar.gz": tar({"grand_prize/judging.txt": judging(prize)}, "w:gz"),
+    }
+    lay_out(folder, {form: content[form]})
+
+    known = prize.filter(pl.col("part") < 2)  # all of Probe rejoins training
+    mu = known["rating"].mean()
+    b_i = known.group_by("item").agg(b=(pl.col("rating") - mu).sum() / (25 + pl.len()))
+    left = known.join(b_i, on="item").with_columns(e=pl.col("rating") - mu - pl.col("b"))
+    b_u = left.group_by("user").agg(c=pl.col("e").sum() / (10 + pl.len()))
+    errors = prize.join(b_i, on="item").join(b_u, on="user")
+    errors = errors.with_columns(e=(mu + pl.col("b") + pl.col("c")).clip(1, 5) - pl.col("rating"))
+
+    def plain(*parts):
+        return pytest.approx((errors.filter(pl.col("part").is_in(parts))["e"] ** 2).mean() ** 0.5)
+
+    for _ in "parsed", "cached":
+        split = bkit.load(source).prize_split(seed=3)
+        fit = bkit.FixedBiases().fit(split)
+        assert split.official and fit.rmse(split.probe) == plain(1)
+        assert bkit.compare(bkit.FixedBiases(), split)["rmse"][0] == plain(2, 3)
+        if form.startswith("qual"):
+            assert (fit.rmse(split.quiz), fit.rmse(split.test)) == (plain(2), plain(3))
+        else:
+            with pytest.raises(ValueError, match="score them together"):
+                fit.rmse(split.quiz)
+
+
+def test_test_reaches_nothing_and_quiz_only_the_quiz_blend(tmp_path, prize):
+    def run(part):
+        stars = pl.col("rating")
+        scrambled = pl.when(part=part).then(stars % 5 + 1).otherwise(stars)
+        ratings = answered(tmp_path / str(part), prize.with_columns(rating=scrambled))
+        split, members = ratings.prize_split(), [bkit.svdpp(2), bkit.GlobalEffects(2)]
+        x = bkit.predictions([*members, bkit.blend(members)], split)
+        rmses = bkit.score(x.filter(split.part[split.part >= 2] == 2), split.quiz)["rmse"]
+        quiz = bkit.quiz_blend(x, rmses, split.quiz.r.mean(), split.quiz.r.var())
+        x = x.with_columns(plain=members[0].fit(ratings).predict(split.qualifying))
+        return x, quiz.predict(x).tolist()
+
+    (x, blended), (quiz_x, quiz_blended), (test_x, test_blended) = map(run, (-1, 2, 3))
+    assert x.equals(test_x) and x.equals(quiz_x)
+    assert blended == test_blended != quiz_blended
+
+
+def test_only_prize_split_gives_the_answers_out(tmp_path, prize):
+    ratings, bare = (
+        answered(tmp_path / "a", prize),
+        bkit.load(lay_out(tmp_path / "b", release(prize))),
+    )
+    assert ratings.frame.equals(bare.frame)
+    assert not any(part.prize_split().official for part in ratings.random_split())
+    some = ratings.sample_users(9)
+    theirs = prize.filter(pl.col("user").is_in(some.frame["user"].implode()), part=2)
+    assert some.prize_split().quiz.frame.rows() == theirs.drop("part").rows()
+
+
+def test_the_course_knows_whether_scores_are_official(tmp_path, monkeypatch, prize):
+    cases = {
+        "bare": ({}, [True, False, True]),
+        "unmarked": ({"qual_ratings.csv": qual_ratings(prize).replace(b",1", b",2")}, [1, 1, 0]),
+        "marked": ({"qual_ratings.csv": qual_ratings(prize)}, [True, True, True]),
+    }
+    assert not course.has("netflix") and not course.caveat()
+    for name, (files, expected) in cases.items():
+        monkeypatch.setenv("BKIT_DATA", str(lay_out(tmp_path / name, release(prize) | files)))
+        assert [course.has(x) for x in ("netflix", "answers", "quiz")] == expected
+        assert (".005 to .011" in course.caveat()) == (name == "bare")
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"judging.txt": b"10:\n1\n2\n"}, "2 answers for the 3 pairs"),
+        ({"judging.txt": b"2:\n1\n10:\n2\n3\n"}, "does not list the films as"),
+        ({"judging.txt": b"10:\n1\n6,0\n2:\n3\n"}, "answer 2: expected a rating of 1 to 5"),
+        ({"judging.txt": b""}, "judging.txt is no list of ratings"),
+        ({"qual_ratings.csv": b"1,0\n2,1\n3,0\n"}, "qual_ratings.csv is no list of ratings"),
+        (
+            {"qual_ratings.csv": b"rating\n1\n2\n4\n", "judging.txt": b"10:\n1\n2\n2:\n3\n"},
+            "differ",
+        ),
+        ({"judging.txt": b"2:\n2\n", "qualifying.txt": b"2:\n8,2005-01-01\n"}, "no fair test"),
+    ],
+)
+def test_answers_that_do_not_fit_are_refused(tmp_path, files, message):
+    with pytest.raises(ValueError, match=message):
+        bkit.load(lay_out(tmp_path, KAGGLE | files))

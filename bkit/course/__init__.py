@@ -13,12 +13,13 @@ from bkit.course.plots import (
     plain,
     waterfall,
 )
-from bkit.course.source import finding, has, ratings, runnable
+from bkit.course.source import caveat, finding, has, ratings, runnable
 
 __all__ = [
     "COLOURS",
     "GREY",
     "beside",
+    "caveat",
     "curves",
     "figure",
     "finding",

@@ -18,7 +18,7 @@ from bkit.files import archives, grids, headers
 from bkit.files.options import Options
 from bkit.ratings import columns
 from bkit.ratings.ratings import Ratings
-from bkit.ratings.splits import QUIZ
+from bkit.ratings.splits import QUIZ, Split
 from bkit.support import checks
 from bkit.support.arrays import Floats, digest, rms
 from bkit.support.lazy import lazy
@@ -58,7 +58,7 @@ def make(
         raise FileExistsError(f"{folder} already holds a contest; choose another folder")
     seed = secrets.randbits(63) if seed is None else seed
     checks.integer("the seed", seed, 0)
-    split = ratings.prize_split(seed)
+    split = Split.dealt(ratings, ratings.official_probe, seed)  # Netflix's answers are no secret
     model = bkit.GlobalEffects(2) if baseline is None else baseline
     predicted = bkit.predictions({"baseline": model}, split)["baseline"]
     known = split.known

@@ -17,6 +17,10 @@ from bkit.readers import load
 from bkit.support import checks
 
 NEEDS, LEFT_OUT = "# needs:", "Left out"
+CAVEAT = (
+    "Without the Qualifying answers, these scores are on part of the official Probe: expect them "
+    "to sit .005 to .011 above the published Quiz scores, whose models trained on all of Probe."
+)
 
 
 def ratings() -> Ratings:
@@ -37,7 +41,10 @@ def _load(source: str | None, options: str | None) -> Ratings:
 
 
 def has(feature: str) -> bool:
-    """Does the data have "dates", "titles", "years" or "genres"? Is it the "bundled" set?"""
+    """Does the data have "dates", "titles", "years" or "genres"? Is it the "bundled" set?
+
+    Is it the "netflix" data, with the "answers" that make scores official? Has its split a "quiz"?
+    """
     data = ratings()
     columns = [] if data.catalog is None else data.catalog.columns
     found = {
@@ -45,10 +52,18 @@ def has(feature: str) -> bool:
         "titles": "title" in columns,
         "years": "year" in columns,
         "genres": "genres" in columns,
+        "netflix": data.official_probe is not None,
+        "answers": data._answers is not None,
+        "quiz": data._answers is None or data._answers.marked,
         "bundled": not os.environ.get("BKIT_DATA"),
     }
     checks.choice("feature", feature, found)
     return found[feature]
+
+
+def caveat() -> str:
+    """What to say under scores that stand beside published ones, if anything."""
+    return CAVEAT if has("netflix") and not has("answers") else ""
 
 
 def _skip_if_lacking(lines: list[str]) -> list[str]:

@@ -222,7 +222,7 @@ def _some_users(split: Split, most: int) -> Split:
     users = np.random.default_rng(0).permutation(len(ratings.users))
     enough = np.searchsorted(count(ratings.u, len(users))[users].cumsum(), most)
     rows = np.isin(ratings.u, users[: enough + 1], kind="table")
-    return Split(ratings.take(rows), split.part[rows])
+    return split.take(rows)
 
 
 def _most(counts: Any, n: int) -> Any:

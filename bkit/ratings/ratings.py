@@ -10,9 +10,10 @@ import polars as pl
 
 from bkit.ratings import columns
 from bkit.ratings.pairs import Pairs
-from bkit.ratings.splits import Split
+from bkit.ratings.splits import PROBE, Split
 from bkit.support import checks
 from bkit.support.arrays import Floats, Ints, Mask, count, sort_by
+from bkit.support.lazy import lazy
 
 KEEP = 'bkit.load(source, keep="latest")'
 
@@ -27,6 +28,7 @@ class Ratings(Pairs):
     official_probe: Mask | None = None  # these two come with the Netflix archive
     official_qualifying: Pairs | None = None
     reading: str = ""  # how `bkit.load` read the source: its columns, scale and what was left out
+    _answers: Split[Ratings] | None = None  # to the official qualifying pairs, under the same codes
 
     @staticmethod
     def of(
@@ -75,8 +77,8 @@ class Ratings(Pairs):
         return titled(self.films, text).sort("ratings", descending=True, maintain_order=True)
 
     def take(self, rows: Ints | Mask | slice) -> Self:
-        plain = replace(self, r=self.r[rows], official_probe=None, official_qualifying=None)
-        return Pairs.take(plain, rows)
+        plain = replace(self, official_probe=None, official_qualifying=None, _answers=None)
+        return Pairs.take(replace(plain, r=self.r[rows]), rows)
 
     def sample_users(self, n: int, seed: int = 0) -> Ratings:
         """`n` users at random, each with their whole history."""
@@ -89,7 +91,9 @@ class Ratings(Pairs):
             theirs = unrated.users.is_in(self.users.filter(chosen).implode()).to_numpy()
             unrated = unrated.take(theirs[unrated.u])
         probe = None if probe is None else probe[rows]
-        return replace(self.take(rows), official_probe=probe, official_qualifying=unrated)
+        answers = self._answers and self._answers.take(chosen[self._answers.ratings.u])
+        some = replace(self.take(rows), official_probe=probe, official_qualifying=unrated)
+        return replace(some, _answers=answers)
 
     def random_split(self, fraction: float = 0.1, seed: int = 0) -> tuple[Ratings, Ratings]:
         """Train and test, with `fraction` of the ratings in test."""
@@ -102,8 +106,19 @@ class Ratings(Pairs):
         return self.take(~held), self.take(held)
 
     def prize_split(self, seed: int = 0) -> Split[Ratings]:
-        """Deal each user's last min(9, n // 2) ratings at random to Probe, Quiz and Test."""
-        return Split.dealt(self, self.official_probe, seed)
+        """Deal each user's last min(9, n // 2) ratings at random to Probe, Quiz and Test.
+
+        Of the Netflix data, the official Probe is dealt. With its answers, all sets are official.
+        """
+        return self._official_split or Split.dealt(self, self.official_probe, seed)
+
+    @lazy
+    def _official_split(self) -> Split[Ratings] | None:
+        if self._answers is None or self.official_probe is None:
+            return None
+        both = {x: np.r_[getattr(self, x), getattr(self._answers.ratings, x)] for x in "uitr"}
+        part = np.r_[self.official_probe * np.uint8(PROBE), self._answers.part]
+        return Split(replace(self.take(slice(0)), **both), part, official=True)
 
     def prize_splits(self, n: int = 5) -> list[Split[Ratings]]:
         """The Prize splits with seeds 0 to n - 1, for `compare` to pool."""

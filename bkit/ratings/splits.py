@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -12,16 +12,17 @@ from bkit.ratings.pairs import Pairs
 from bkit.support.arrays import Ints, Mask, count, sort_by
 from bkit.support.lazy import lazy
 
-TRAIN, PROBE, QUIZ, TEST = range(4)
+TRAIN, PROBE, QUIZ, TEST, QUIZ_OR_TEST = range(5)
 R = TypeVar("R", bound=Pairs)  # Ratings, in practice: splitting never reads a rating's value
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Split(Generic[R]):
-    """The four disjoint sets of the Prize."""
+    """The four disjoint sets of the Prize. If `official`, Quiz and Test are Netflix's own."""
 
     ratings: R
     part: Ints
+    official: bool = False
 
     @staticmethod
     def dealt(ratings: R, held: Mask | None, seed: int) -> Split[R]:
@@ -35,9 +36,19 @@ class Split(Generic[R]):
         return Split(ratings, part)
 
     def __repr__(self) -> str:
-        train, probe, quiz, test = np.bincount(self.part, minlength=4)
-        sizes = f"train {train:,}, Probe {probe:,}, Quiz {quiz:,}, Test {test:,}"
+        train, probe, quiz, test, both = np.bincount(self.part, minlength=5)
+        hidden = f"Quiz {quiz:,}, Test {test:,}" if self.marked else f"Quiz and Test {both:,}"
+        sizes = f"{'official ' * self.official}train {train:,}, Probe {probe:,}, {hidden}"
         return f"<{getattr(self.ratings, 'name', 'pairs')}: {sizes}>"
+
+    def take(self, rows: Ints | Mask) -> Split[R]:
+        """Some of the ratings, each in the set that it was in."""
+        return replace(self, ratings=self.ratings.take(rows), part=self.part[rows])
+
+    @property
+    def marked(self) -> bool:
+        """Can Quiz be told from Test? Not every file of Netflix's answers says which is which."""
+        return bool(self.part.max(initial=TRAIN) < QUIZ_OR_TEST)
 
     # The two large sets are not kept: each is nearly a copy of the whole.
     @property
@@ -55,11 +66,11 @@ class Split(Generic[R]):
 
     @lazy
     def quiz(self) -> R:
-        return self.ratings.take(self.part == QUIZ)
+        return self._half(QUIZ)
 
     @lazy
     def test(self) -> R:
-        return self.ratings.take(self.part == TEST)
+        return self._half(TEST)
 
     @lazy
     def hidden(self) -> R:
@@ -70,6 +81,14 @@ class Split(Generic[R]):
     def qualifying(self) -> pl.DataFrame:
         """The pairs of Quiz and Test, with nothing to tell which is which."""
         return self.hidden.pairs
+
+    def _half(self, half: int) -> R:
+        if not self.marked:
+            raise ValueError(
+                "the answers do not mark Quiz and Test, so score them together, as split.hidden. "
+                "The answers in qual_ratings.csv do mark them."
+            )
+        return self.ratings.take(self.part == half)
 
 
 def latest(u: Ints, i: Ints, t: Ints | None, rng: np.random.Generator) -> Ints:

@@ -13,7 +13,7 @@ from bkit.files import archives, grids
 from bkit.files.archives import File
 from bkit.files.options import DECLARED, Options
 from bkit.ratings.ratings import Ratings
-from bkit.readers import movielens, netflix, parsed
+from bkit.readers import answers, movielens, netflix, parsed
 from bkit.readers.tables import convert
 from bkit.support.paths import DATA
 
@@ -67,30 +67,35 @@ def _locate(source: str | os.PathLike[str]) -> Path:
 
 def _from_path(path: Path, options: Options) -> Ratings:
     if path.is_dir():
-        files, parse = _plan_folder(path, path.name, options)
+        files, parse = _plan_folder(path, path.name, options, [])
     elif path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as archive:
-            _, parse = _plan_folder(zipfile.Path(archive), path.stem, options)
-            return parsed.remembered([path], options, parse)
+            near = answers.beside(path)
+            _, parse = _plan_folder(zipfile.Path(archive), path.stem, options, near)
+            return parsed.remembered([path, *near], options, parse)
     else:
-        files, parse = _plan_file(path, options)
+        files, parse = _plan_file(path, options, answers.beside(path))
     return parsed.remembered(files, (path, options), parse)
 
 
-def _plan_file(file: File, options: Options) -> Plan:
+def _plan_file(file: File, options: Options, near: list[File]) -> Plan:
+    """`near` are the files of answers that go with it, should it be the Netflix data."""
     if netflix.TRAINING.fullmatch(file.name) or archives.is_tar(file):
         whole = not netflix.TRAINING.fullmatch(file.name)
-        return [file], lambda: netflix.read([file], options, whole)
+        files = [file, *near] if whole else [file]
+        return files, lambda: netflix.read(files, options, whole)
     if file.name.lower() in ("u.data", "ratings.dat"):
         files = movielens.parts(file)
         return files, lambda: movielens.read(files, options)
     return [file], lambda: convert.from_file(file, options)
 
 
-def _plan_folder(folder: File, name: str, options: Options) -> Plan:
+def _plan_folder(folder: File, name: str, options: Options, near: list[File]) -> Plan:
     everything = list(archives.walk(folder))
+    near = near + [file for file in everything if file.name in answers.NAMES]
+    everything = [file for file in everything if file.name not in answers.NAMES]
     if any(netflix.TRAINING.fullmatch(file.name) for file in everything):
-        files = netflix.parts(everything)
+        files = netflix.parts(everything) + near
         return files, lambda: netflix.read(files, options)
     editions = [file for file in everything if file.name.lower() in movielens.FILMS]
     found = editions or [
@@ -104,6 +109,6 @@ def _plan_folder(folder: File, name: str, options: Options) -> Plan:
             else f"{name} holds no Netflix or MovieLens files, and no table of ratings"
         )
     if not editions:
-        return _plan_file(found[0], options)
+        return _plan_file(found[0], options, near)
     files = movielens.parts(found[0])
     return files, lambda: replace(movielens.read(files, options), name=name)

@@ -20,6 +20,7 @@ from bkit.files.archives import File
 from bkit.files.options import Options
 from bkit.ratings.pairs import MAX_ROWS, Pairs
 from bkit.ratings.ratings import Ratings
+from bkit.readers import answers
 from bkit.support import checks, parallel
 from bkit.support.arrays import Ints
 from bkit.support.disk import atomic
@@ -53,11 +54,14 @@ def read(files: list[File], options: Options, whole: bool = True) -> Ratings:
             "the Netflix data has a fixed layout: of the options, it takes encoding only"
         )
     found: dict[str, Blocks] = {}
+    sheets: dict[str, pl.DataFrame] = {}
     titles, rows, shelf = None, 0, _Shelf()
     for name, stream in parallel.progress((s for f in files for s in archives.streams(f)), "files"):
         other = OTHERS.fullmatch(name)
         if other and other[1] == "movie_titles":
             titles = _titles(stream, name, options)
+        elif name in answers.NAMES:
+            sheets[name] = answers.read(stream, name)
         elif other or TRAINING.fullmatch(name):
             kind = other[1] if other else "training"
             blocks = found.setdefault(kind, {})
@@ -72,12 +76,13 @@ def read(files: list[File], options: Options, whole: bool = True) -> Ratings:
     if not found.get("training"):
         raise ValueError("found no Netflix ratings: training_set or combined_data_1.txt is missing")
     if not whole:
-        return _assemble(found["training"], {})
+        return _assemble(found["training"], {}, {})
     lacking = [f"{kind}.txt" for kind in ("probe", "qualifying") if not found.get(kind)]
     if titles is None or titles.is_empty() or lacking:
         name = lacking[0] if lacking else "movie_titles.txt"
         raise ValueError(f"the Netflix data is incomplete: {name} is missing or empty")
-    if absent := sorted({*titles["item"], *found["probe"]} - found["training"].keys()):
+    answered = found["qualifying"] if sheets else {}
+    if absent := sorted({*titles["item"], *found["probe"], *answered} - found["training"].keys()):
         raise ValueError(
             f"the Netflix data is incomplete: {len(absent):,} films have no ratings, the first "
             f"being {absent[0]}. To read one training file alone, pass that file."
@@ -86,8 +91,9 @@ def read(files: list[File], options: Options, whole: bool = True) -> Ratings:
         raise ValueError(
             f"the Netflix data is incomplete: film {min(untitled)} is not in the titles"
         )
-    ratings = _assemble(found["training"], found["probe"])
-    return replace(ratings, catalog=titles, official_qualifying=_pairs(found["qualifying"]))
+    ratings = _assemble(found["training"], found["probe"], answered)
+    ratings = replace(ratings, catalog=titles, official_qualifying=_pairs(found["qualifying"]))
+    return answers.added(ratings, sheets)
 
 
 def write_submission(fit: Any, ratings: Ratings, path: str | os.PathLike[str]) -> None:
@@ -212,10 +218,10 @@ def _titles(stream: IO[bytes], name: str, options: Options) -> pl.DataFrame:
     )
 
 
-def _assemble(training: Blocks, probe: Blocks) -> Ratings:
+def _assemble(training: Blocks, probe: Blocks, answered: Blocks) -> Ratings:
     """Film by film into the final arrays: sorting 100 million rows would need twice the memory."""
     movies = sorted(training)
-    everything = [block for blocks in (*training.values(), *probe.values()) for block in blocks]
+    everything = [b for kind in (training, probe, answered) for bs in kind.values() for b in bs]
     n = sum(block.shape[1] for movie in movies for block in training[movie])
     code = np.zeros(1 + max(int(block[0].max()) for block in everything), np.int32)
     for block in everything:
@@ -239,6 +245,12 @@ def _assemble(training: Blocks, probe: Blocks) -> Ratings:
                     "files have no such rating: one of them is incomplete"
                 )
             held[row_of[code[asked]]] = True
+        for asked, _ in answered.get(movie, ()):
+            if len(rated := asked[row_of[code[asked]] >= low]):
+                raise ValueError(
+                    f"qualifying.txt lists customer {rated[0]} under film {movie}, but that rating "
+                    "is in the training files, so its answer is no fair test"
+                )
         low = span.stop
     ids = pl.Series("user", users, pl.Int64), pl.Series("item", movies, pl.Int64)
     reading = "Read the Netflix Prize's own layout: dated ratings from 1 to 5, and none left out."

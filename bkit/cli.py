@@ -62,17 +62,17 @@ def lab(options: argparse.Namespace) -> None:
             raise ValueError(f"{folder} holds the originals; choose another folder, or use --edit")
         if not options.student:
             notebooks.keep_from_git(folder, ["/[0-9][0-9]-*.ipynb", ".ipynb_checkpoints/"])
-        for path in notebooks.copy(folder, bool(options.student), outputs=not other_data):
-            risk = ", and may hold solutions or private data" if options.student else ""
-            print(f"Kept {path}, which differs from the course's{risk}.")
+        for remark in notebooks.copy(folder, bool(options.student)):
+            print(remark)
     if options.student:
         print(f"The notebooks without solutions are in {folder}.")
         return
     from jupyterlab.labapp import LabApp
 
     port = [f"--port={options.port}"] if options.port is not None else []
+    hook = "--ContentsManager.pre_save_hook=bkit.course.notebooks.keep_pictures"
     # With -y, Ctrl-C stops Jupyter without a question.
-    LabApp.launch_instance([str(folder.absolute()), "-y", *port, *options.jupyter])
+    LabApp.launch_instance([str(folder.absolute()), "-y", hook, *port, *options.jupyter])
 
 
 def reproduce(options: argparse.Namespace) -> None:

@@ -13,6 +13,7 @@ import pytest
 
 TOLERANCE = Decimal("0.001")
 DECIMAL = re.compile(r"(-?\d*\.\d+(?:e[-+]?\d+)?)")
+PUBLISHED = re.compile(r"^Published: .*", re.MULTILINE)  # such a panel's values get no slack
 
 
 def close(a, b):
@@ -27,6 +28,8 @@ class Roughly(str):
 
     def __ne__(self, other):
         ours, theirs = DECIMAL.split(self), DECIMAL.split(other)
+        if PUBLISHED.findall(self) != PUBLISHED.findall(other):
+            return True
         return ours[::2] != theirs[::2] or not all(map(close, ours[1::2], theirs[1::2]))
 
 
@@ -44,6 +47,7 @@ def pytest_configure(config):
         patch.delenv(name, raising=False)
     patch.setenv("BKIT_CACHE", cache.name)
     patch.setenv("BKIT_QUIET", "1")
+    patch.setenv("BKIT_STRICT", "1")
     patch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), prepend=os.pathsep)
 
 

@@ -11,7 +11,7 @@ import nbformat
 import polars as pl
 import psutil
 import pytest
-from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 import bkit
 from bkit.cli import main
@@ -182,10 +182,33 @@ def test_lab_keeps_an_edited_notebook_and_jupyters_defaults(tmp_path, launched, 
     assert (tmp_path / "mine" / "00-first.ipynb").read_text() == "my work"
     assert (tmp_path / "mine" / "01-second.ipynb").exists()
     assert capsys.readouterr().out.count("Kept") == 1
-    assert launched == [
-        [str(tmp_path / "mine"), "-y"],
-        [str(tmp_path / "mine"), "-y", "--no-browser"],
-    ]
+    folder, yes, hook = launched[0]
+    assert (folder, yes) == (str(tmp_path / "mine"), "-y")
+    assert launched[1] == [folder, yes, hook, "--no-browser"]
+
+
+def test_a_solution_cannot_be_run_by_stepping_through(tmp_path, launched):
+    main(["lab", "mine"])
+    *_, answer, solution = notebooks.read(tmp_path / "mine" / "00-first.ipynb").cells
+    assert (answer.cell_type, answer.source) == ("code", "# Your answer\n")
+    assert solution.cell_type == "markdown"
+    assert solution.source.startswith("<details>") and "the secret" in solution.source
+
+
+def test_copies_follow_the_data_unless_edited(tmp_path, course_folder, frame, launched, capsys):
+    for name in ("00-first", "01-second"):
+        prose = new_markdown_cell("SVD wins.", metadata={"tags": ["bundled"]})
+        ran = new_code_cell("1", outputs=[new_output("stream", text="Toy Story")])
+        write(course_folder, name, prose, ran)
+    main(["lab", "mine"])
+    first, second = sorted(tmp_path.glob("mine/*.ipynb"))
+    assert all(part in first.read_text() for part in ("SVD wins.", "Toy Story"))
+    second.write_text(second.read_text().replace("SVD wins.", "My notes"))
+    frame.write_csv("survey.csv")
+    main(["lab", "mine", "--data", "survey.csv"])
+    assert not any(part in first.read_text() for part in ("SVD wins.", "Toy Story"))
+    assert "My notes" in second.read_text()
+    assert "Its text and outputs are for MovieLens" in capsys.readouterr().out
 
 
 def test_clearing_the_cache_spares_other_files(split, capsys):

@@ -1,5 +1,6 @@
 """The notebook kit: what it displays, what it writes, and what it refuses."""
 
+import runpy
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -7,10 +8,11 @@ import numpy as np
 import polars as pl
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
+from notebook_checks import Roughly
 
 import bkit
 from bkit import course
-from bkit.course import output, source
+from bkit.course import output, plotted, source
 
 AWKWARD = ["=1+1", "<b>bold", "$5 a $day", r"$\frac$", "千と千尋"]
 
@@ -29,28 +31,77 @@ def undated(frame, tmp_path, monkeypatch):
     return course.ratings()
 
 
-def test_a_finding_asserts_on_the_bundled_set(capsys):
+def test_a_failed_finding_stops_only_the_tests(monkeypatch, capsys):
+    monkeypatch.delenv("BKIT_STRICT")
     course.finding("A holds.", True)
-    assert capsys.readouterr().out == "✓ A holds.\n"
+    course.finding("B holds.", False)
+    assert capsys.readouterr().out == "✓ A holds.\n✗ Not so on these ratings: B holds.\n"
+    monkeypatch.setenv("BKIT_STRICT", "1")
     with pytest.raises(AssertionError, match="B holds"):
         course.finding("B holds.", False)
 
 
-def test_a_finding_only_reports_on_other_data(undated, capsys):
-    course.finding("B holds.", False)
-    assert "Not so" in capsys.readouterr().out
+@pytest.mark.parametrize(
+    ("low", "high", "mark", "small"),
+    [(-3, -2, "✓", "no"), (-3, 0, "?", "undecided"), (-0.5, 0.5, "?", "yes"), (2, 3, "✗", "no")],
+)
+def test_a_difference_is_undecided_while_its_interval_holds_0(
+    low, high, mark, small, undated, capsys
+):
+    scores = pl.DataFrame({"model": "A", "difference": (low + high) / 2, "low": low, "high": high})
+    course.finding("A wins.", course.gap(scores, "A") < 0)
+    assert capsys.readouterr().out[0] == mark
+    assert course.gap(scores).words("✓", "✗", "?") == mark
+    assert str(course.gap(scores).within(1)) == small
 
 
-def test_a_cell_is_skipped_if_the_data_lacks_what_it_needs(undated, monkeypatch):
+def test_features_are_those_of_the_ratings_in_hand(frame, monkeypatch):
     shell = InteractiveShell()
-    monkeypatch.setattr(source, "get_ipython", lambda: shell)
-    course.ratings()
-    cell = "# Solution\n# needs: dates, genres\nx = 1\n"
-    assert "Skipped: this cell needs dates and genres." in shell.transform_cell(cell)
-    monkeypatch.delenv("BKIT_DATA")
+    monkeypatch.setattr("IPython.get_ipython", lambda: shell)
+    runpy.run_path(source.__file__)
+    cell = "# Solution\n# needs: dates, genres, bundled\nx = 1\n"
+    assert shell.transform_cell(cell) == cell
+    shell.user_ns["ratings"] = bkit.load(frame.drop("date"))
+    assert "needs dates and genres and the bundled ratings." in shell.transform_cell(cell)
+    shell.user_ns["ratings"] = bkit.load()
     assert shell.transform_cell(cell) == cell
     with pytest.raises(ValueError, match="'colours'"):
         shell.transform_cell("# needs: colours\n")
+
+
+def test_only_small_data_gets_five_splits(ratings, monkeypatch):
+    five = course.splits(ratings)
+    assert len({split.part.tobytes() for split in five}) == 5
+    assert course.where(five).endswith("pooled over 5 splits")
+    monkeypatch.setattr(source, "AMPLE", len(five[0].hidden))
+    (one,) = course.splits(ratings)
+    assert np.array_equal(one.part, ratings.prize_split().part)
+
+
+def test_whatever_a_figure_draws_is_read_back():
+    figure, (left, right) = course.figure(2)
+    course.curves(left, {"by day": (np.array(["2005-01-02"], "M8[D]"), [3.5])})
+    left.axhline(2)
+    course.ladder(right, {"SVD": 0.9})
+    right.barh([0], [7], label="bar")
+    right.scatter([4], [5], label="dot")
+    course.label(right, 4, 5, "Heat")
+    right.imshow([[6]])
+    rows = plotted.values(figure).drop("panel").rows()
+    assert ("by day", "2005-01-02", 12785, 3.5, None) in rows
+    assert ("series 2", None, None, 2, None) in rows
+    assert ("series 2", "SVD", 0.9, 0, None) in rows
+    assert rows[-3:-1] == [("bar", "SVD", 7, 0, None), ("dot", "Heat", 4, 5, None)]
+    assert rows[-1][-1] == 6
+
+
+@pytest.mark.parametrize("n", [3, 400])
+def test_one_changed_point_changes_what_nbval_compares(n, shown):
+    for last in (0.9, 0.95):
+        figure, ax = course.figure()
+        ax.plot([0.9] * (n - 1) + [last])
+        course.show(figure, "line", "Caption.", alt="A line.")
+    assert Roughly(shown[0][output.PLOTTED]) != Roughly(shown[2][output.PLOTTED])
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,6 +131,8 @@ def test_a_table_shows_every_row_and_keeps_text_as_text(shown, tmp_path, monkeyp
     assert saved["'=title"][:2].to_list() == ["'=1+1", "<b>bold"]
     assert saved["gain"].equals(frame["gain"])
     assert frame.columns[0] == "=title"
+    latex = (tmp_path / "tables" / "titles.tex").read_text("utf-8")
+    assert r"\$\textbackslash{}frac\$ & 0.0000 \\" in latex
 
 
 @pytest.mark.filterwarnings("error::UserWarning")

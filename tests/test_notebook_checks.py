@@ -27,6 +27,8 @@ ROOT = Path(__file__).parents[1]
         ("SVD 0.9", "kNN 0.9", False),
         ("0.9", "0.9 0.9", False),
         ("0.9", "nan", False),
+        ("Ours: a: 0.8812\nPublished: a: 0.8812", "Ours: a: 0.8813\nPublished: a: 0.8812", True),
+        ("Ours: a: 0.8812\nPublished: a: 0.8812", "Ours: a: 0.8812\nPublished: a: 0.8813", False),
     ],
 )
 def test_only_decimals_have_slack(stored, found, same):

@@ -1,6 +1,7 @@
 """What the notebooks share: their data, their look, and the checks on their prose."""
 
-from bkit.course.output import show, table
+from bkit.course.claims import Interval, finding, gap
+from bkit.course.output import say, show, table
 from bkit.course.plots import (
     COLOURS,
     GREY,
@@ -13,24 +14,29 @@ from bkit.course.plots import (
     plain,
     waterfall,
 )
-from bkit.course.source import caveat, finding, has, ratings, runnable
+from bkit.course.source import caveat, has, ratings, runnable, splits, where
 
 __all__ = [
     "COLOURS",
     "GREY",
+    "Interval",
     "beside",
     "caveat",
     "curves",
     "figure",
     "finding",
     "forest",
+    "gap",
     "has",
     "label",
     "ladder",
     "plain",
     "ratings",
     "runnable",
+    "say",
     "show",
+    "splits",
     "table",
     "waterfall",
+    "where",
 ]

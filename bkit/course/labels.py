@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Annotation
 from matplotlib.transforms import Bbox
 
-CURVE, POINT = "curve label", "point label"
+CURVE, POINT, LEADER = "curve label", "point label", "leader"
 DIRECTIONS = (0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, -1), (1, -1), (-1, 1)
 
 
@@ -63,7 +63,7 @@ def _scatter(ax: Axes, notes: list[Annotation]) -> None:
         note.set_position(tuple((centre - point) * 72 / ax.figure.dpi))
         if gap > 10:
             near = ax.transData.inverted().transform([point, point.clip(box.min, box.max)])
-            ax.plot(*near.T, color=note.get_color(), lw=0.5, scalex=False, scaley=False)
+            ax.plot(*near.T, color=note.get_color(), lw=0.5, gid=LEADER, scalex=False, scaley=False)
         note.set_label("")
         taken.append(box)
 

@@ -12,9 +12,23 @@ from IPython.display import display
 from matplotlib.figure import Figure
 from PIL import Image
 
+from bkit.course import plotted
 from bkit.course.labels import arrange
 
 DPI = 160  # twice what is displayed, for sharp screens and projectors
+WIDGET, PLOTTED = "application/vnd.jupyter.widget-view+json", "text/vnd.bkit.plotted"
+LATEX = str.maketrans(
+    {sign: f"\\{sign}" for sign in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {sign: f"${sign}$" for sign in "<>|"}
+    | {"[": "{[}", "*": "{*}", "−": "$-$", "\n": " "}  # after a row's end, [ and * are options
+)
+
+
+def say(text: str) -> None:
+    """Display a paragraph that was made from results. It is plain text, so it may hold titles."""
+    page = f'<p style="max-width:46em">{escape(text)}</p>'
+    display({"text/html": page, "text/plain": text}, raw=True)
 
 
 def show(figure: Figure, name: str, caption: str, alt: str, *, live: Any = None) -> None:
@@ -24,23 +38,28 @@ def show(figure: Figure, name: str, caption: str, alt: str, *, live: Any = None)
     """
     if not (caption and alt):
         raise ValueError(f"figure {name!r} needs both a caption and alt text")
-    picture = png(figure)
+    drawn, picture = plotted.values(figure), png(figure)
     sizes = {"width": round(figure.get_figwidth() * DPI / 2), "alt": alt}
-    forms = (live._repr_mimebundle_() if live else {}) | {"image/png": picture, "text/plain": alt}
+    forms: dict[str, Any] = {"image/png": picture, "text/plain": alt}
+    forms[PLOTTED] = plotted.summary(drawn)  # no browser shows this, but nbval compares it
+    if live:
+        forms[WIDGET] = {"model_id": live.model_id, "version_major": 2, "version_minor": 0}
     display(forms, metadata={"image/png": sizes}, raw=True)
     display({"text/html": _caption(caption), "text/plain": caption}, raw=True)
     if path := _result("figures", f"{name}.png"):
         path.write_bytes(picture)
+        write_csv(drawn, path.with_suffix(".csv"))
         with warnings.catch_warnings(action="ignore"):
             figure.savefig(path.with_suffix(".pdf"), metadata={"CreationDate": None})
 
 
 def table(frame: pl.DataFrame, name: str | None = None, caption: str = "", digits: int = 4) -> None:
-    """Display every row of a frame. Only a table with a name is written to a file."""
+    """Display every row of a frame. Only a table with a name is written to files."""
     page = as_html(frame, digits) + (_caption(caption) if caption else "")
     display({"text/html": page, "text/plain": caption or "A table."}, raw=True)
     if name and (path := _result("tables", f"{name}.csv")):
         write_csv(frame, path)
+        path.with_suffix(".tex").write_text(as_latex(frame, caption, digits), "utf-8")
 
 
 def png(figure: Figure) -> bytes:
@@ -65,10 +84,26 @@ def as_html(frame: pl.DataFrame, digits: int = 4) -> str:
         cells = zip(sides, map(escape, texts), strict=True)
         return "".join(f'<{tag} style="text-align:{side}">{text}</{tag}>' for side, text in cells)
 
-    texts = ([_text(v, column, digits) for column, v in r.items()] for r in frame.to_dicts())
-    body = "".join(f"<tr>{row('td', r)}</tr>\n" for r in texts)
+    body = "".join(f"<tr>{row('td', r)}</tr>\n" for r in _texts(frame, digits))
     head = f"<thead><tr>{row('th', frame.columns)}</tr></thead>"
     return f'<table style="margin-left:0">{head}<tbody>\n{body}</tbody></table>'
+
+
+def as_latex(frame: pl.DataFrame, caption: str = "", digits: int = 4) -> str:
+    """A table for a paper that uses the package booktabs."""
+
+    def row(texts: Any) -> str:
+        return " & ".join(text.translate(LATEX) for text in texts) + r" \\"
+
+    sides = "".join("r" if kind.is_numeric() else "l" for kind in frame.dtypes)
+    head = r"\begin{table}", r"\centering", rf"\caption{{{caption.translate(LATEX)}}}"
+    rules = rf"\begin{{tabular}}{{{sides}}}", r"\toprule", row(frame.columns), r"\midrule"
+    foot = r"\bottomrule", r"\end{tabular}", r"\end{table}", ""
+    return "\n".join([*head, *rules, *map(row, _texts(frame, digits)), *foot])
+
+
+def _texts(frame: pl.DataFrame, digits: int) -> list[list[str]]:
+    return [[_text(v, column, digits) for column, v in row.items()] for row in frame.to_dicts()]
 
 
 def escape(text: str) -> str:

@@ -8,15 +8,19 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from matplotlib.rcsetup import cycler
 
 from bkit.course.labels import CURVE, POINT
-from bkit.course.source import ratings
+from bkit.course.source import in_hand
 
 # Okabe and Ito's colours, which the colour-blind can tell apart, less the yellow.
 COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#222222"
 GREY = "#777777"
 MARKERS = "osD^vPX"
+# For titles in Chinese, Japanese or Korean: the usual fonts of Linux, macOS and Windows.
+CJK = ("Noto Sans CJK JP", "WenQuanYi Micro Hei", "Droid Sans Fallback", "Hiragino Sans",
+       "Arial Unicode MS", "Microsoft YaHei", "Yu Gothic", "Malgun Gothic")  # fmt: skip
 # The paper stays white in a dark theme, so that one picture serves every reader.
 STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
@@ -26,13 +30,14 @@ STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlelocation": "left",
-    "axes.titlesize": 11,
+    "axes.titlesize": 12,
     "axes.formatter.useoffset": False,
     "date.converter": "concise",
     "figure.constrained_layout.h_pad": 0.1,
     "figure.constrained_layout.w_pad": 0.1,
     "figure.facecolor": "white",
-    "font.size": 10.5,
+    "font.family": ["DejaVu Sans", *(name for name in CJK if name in fontManager.get_font_names())],
+    "font.size": 11.5,
     "grid.color": "#E8E8E8",
     "legend.frameon": False,
     "lines.markersize": 4.5,
@@ -51,7 +56,7 @@ def figure(
     columns: int = 1, rows: int = 1, *, height: float = 3.8, **settings: Any
 ) -> tuple[Figure, Any]:
     """A figure and its axes. Settings such as xlabel, title or xscale go to every panel."""
-    fig = Figure((8 if columns == 1 else 10.5, height), layout="constrained")
+    fig = Figure((8 if columns == 1 else 10, height), layout="constrained")
     shared: Any = {name: settings.pop(name, False) for name in ("sharex", "sharey")}
     axes = fig.subplots(rows, columns, **shared)
     for ax in fig.axes:
@@ -65,7 +70,7 @@ def beside(
 ) -> tuple[Figure, Axes, Axes]:
     """A panel for our result and one for the published, each titled with its data."""
     fig, (left, right) = figure(2, **settings)
-    left.set_title(f"Ours: {plain(ratings().name, 24)}, {ours}")
+    left.set_title(f"Ours: {plain(in_hand().name, 24)}, {ours}")
     right.set_title(f"Published: {published}")
     return fig, left, right
 
@@ -93,14 +98,14 @@ def curves(
             color=look["color"], va="center", label=CURVE, annotation_clip=False,
         )  # fmt: skip
         for *point, mark in zip(x, y, (marks or {}).get(name, ()), strict=False):
-            label(ax, point[0], point[1], mark, color=look["color"], fontsize=8)
+            label(ax, point[0], point[1], mark, color=look["color"], fontsize=9.5)
     if marks:
         ax.margins(0.08)
 
 
 def label(ax: Axes, x: Any, y: Any, text: Any, **style: Any) -> None:
     """Name a point. When the figure is shown, the text moves to where it covers the least."""
-    look: Any = {"fontsize": 9, "ha": "center", "va": "center", "in_layout": False} | style
+    look: Any = {"fontsize": 10, "ha": "center", "va": "center", "in_layout": False} | style
     ax.annotate(plain(text, 36), (x, y), (0, 0), textcoords="offset points", label=POINT, **look)
 
 

@@ -16,10 +16,10 @@ from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode
 
 from bkit.course import notebooks, pages
+from bkit.course.claims import FAILED
+from bkit.course.output import WIDGET
 from bkit.course.source import LEFT_OUT, ratings
 from bkit.support import checks, parallel, paths
-
-WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 def reproduce(chosen: list[Path], out: Path) -> list[str]:
@@ -56,14 +56,13 @@ class Run:
     """One notebook in a kernel and a folder of its own."""
 
     def __init__(self, path: Path, data: str) -> None:
-        self.name, self.notebook, self.data = path.stem, notebooks.read(path), data
+        self.name, self.notebook, self.data = path.stem, notebooks.for_the_data(path), data
         self.scratch = tempfile.TemporaryDirectory(prefix="bkit-", ignore_cleanup_errors=True)
         self.results = Path(self.scratch.name, "results")
 
     def execute(self) -> "Run":
         code = [cell for cell in self.notebook.cells if cell.cell_type == "code"]
-        for cell in code:  # a failure must not leave the stored outputs of other data behind it
-            cell.outputs, cell.execution_count = [], None
+        notebooks.clear(self.notebook)  # a failure must not leave other data's outputs behind it
         # With no folders to search, the only kernel is this interpreter's.
         kernel = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
         client = NotebookClient(
@@ -121,7 +120,7 @@ class Run:
 
 def refresh(chosen: list[Path], out: Path) -> None:
     """Store a run's outputs in the checkout's notebooks, and its pictures in figures/."""
-    gallery = paths.ROOT / "figures"
+    gallery, failed = paths.ROOT / "figures", []
     gallery.mkdir(exist_ok=True)
     for path in chosen:
         notebook: NotebookNode = notebooks.read(out / "notebooks" / path.name)
@@ -131,3 +130,7 @@ def refresh(chosen: list[Path], out: Path) -> None:
             if name.endswith(".png"):
                 shutil.copyfile(out / kind / name, gallery / name)
         nbformat.write(notebook, path)
+        texts = (output.get("text", "") for c in notebook.cells for output in c.get("outputs", ()))
+        failed += [line for line in "".join(texts).splitlines() if line.startswith(FAILED)]
+    if failed:
+        raise ValueError("\n".join(["the outputs are stored, but these fail the tests:", *failed]))

@@ -2,10 +2,11 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
 from IPython import get_ipython
 
 from bkit.core.model import as_model
@@ -16,7 +17,8 @@ from bkit.ratings.splits import Split
 from bkit.readers import load
 from bkit.support import checks
 
-NEEDS, LEFT_OUT = "# needs:", "Left out"
+NEEDS, LEFT_OUT, SKIPPED = "# needs:", "Left out", "Skipped"
+AMPLE = 20_000  # hidden ratings: about as many as five splits of the bundled set have
 CAVEAT = (
     "Without the Qualifying answers, these scores are on part of the official Probe: expect them "
     "to sit .005 to .011 above the published Quiz scores, whose models trained on all of Probe."
@@ -24,15 +26,30 @@ CAVEAT = (
 
 
 def ratings() -> Ratings:
-    """The source that `--data` and its flags describe, or else the bundled set.
-
-    From now on, a cell with the line `# needs: dates` is skipped if the data has none.
-    """
-    shell = get_ipython()
-    if shell and _skip_if_lacking not in shell.input_transformers_post:
-        shell.input_transformers_post.append(_skip_if_lacking)
+    """The source that `--data` and its flags describe, or else the bundled set."""
     source = os.environ.get("BKIT_DATA") or None
     return _load(source, source and os.environ.get("BKIT_DATA_OPTIONS"))
+
+
+def in_hand() -> Ratings:
+    """The notebook's variable `ratings`, however it was loaded, or else the course's."""
+    shell = get_ipython()
+    found = shell and shell.user_ns.get("ratings")
+    return found if isinstance(found, Ratings) else ratings()
+
+
+def splits(data: Ratings) -> list[Split]:
+    """Five Prize splits for `bkit.compare` to pool, or just the first if it hides enough."""
+    first = data.prize_split()
+    more = range(1, 5) if len(first.hidden) < AMPLE else ()
+    return [first, *map(data.prize_split, more)]
+
+
+def where(trials: Split | Sequence[Split]) -> str:
+    """What a score was measured on, for its caption."""
+    trials = [trials] if isinstance(trials, Split) else trials
+    pooled = f", pooled over {len(trials)} splits" if len(trials) > 1 else ""
+    return f"Quiz and Test of {trials[0].ratings.name}{pooled}"
 
 
 @cache
@@ -40,14 +57,11 @@ def _load(source: str | None, options: str | None) -> Ratings:
     return load.read(source, Flags(**json.loads(options or "{}")))
 
 
-def has(feature: str) -> bool:
-    """Does the data have "dates", "titles", "years" or "genres"? Is it the "bundled" set?
-
-    Is it the "netflix" data, with the "answers" that make scores official? Has its split a "quiz"?
-    """
-    data = ratings()
+def features() -> dict[str, bool]:
+    """What the ratings in hand have, or are."""
+    data, bundled = in_hand(), _load(None, None)
     columns = [] if data.catalog is None else data.catalog.columns
-    found = {
+    return {
         "dates": data.dated,
         "titles": "title" in columns,
         "years": "year" in columns,
@@ -55,9 +69,16 @@ def has(feature: str) -> bool:
         "netflix": data.official_probe is not None,
         "answers": data._answers is not None,
         "quiz": data._answers is None or data._answers.marked,
-        "bundled": not os.environ.get("BKIT_DATA"),
+        "bundled": all(np.array_equal(getattr(data, n), getattr(bundled, n)) for n in "uitr"),
     }
-    checks.choice("feature", feature, found)
+
+
+def has(feature: str) -> bool:
+    """Have the ratings in hand "dates", "titles", "years" or "genres"? Are they the "bundled" set?
+
+    Are they "netflix", with the "answers" that make scores official? Has their split a "quiz"?
+    """
+    checks.choice("feature", feature, found := features())
     return found[feature]
 
 
@@ -70,19 +91,16 @@ def _skip_if_lacking(lines: list[str]) -> list[str]:
     needs = " ".join(line.removeprefix(NEEDS) for line in lines if line.startswith(NEEDS))
     lacking = [feature for feature in needs.replace(",", " ").split() if not has(feature)]
     what = " and ".join(lacking).replace("bundled", "the bundled ratings")
-    return [f"print('Skipped: this cell needs {what}.')\n"] if lacking else lines
+    return [f"print('{SKIPPED}: this cell needs {what}.')\n"] if lacking else lines
 
 
-def finding(claim: str, holds: Any) -> None:
-    """Check a claim of the prose. It was written for the bundled set, and must hold there."""
-    if not holds and has("bundled"):
-        raise AssertionError(f"the bundled ratings do not bear this out: {claim}")
-    print(f"✓ {claim}" if holds else f"✗ Not so on these ratings: {claim}")
+if _shell := get_ipython():  # a cell with the line `# needs: dates` is skipped if there are none
+    _shell.input_transformers_post.append(_skip_if_lacking)
 
 
-def runnable(models: Mapping[str, Any], split: Split) -> dict[str, Any]:
+def runnable(models: Mapping[str, Any], split: Split | Sequence[Split]) -> dict[str, Any]:
     """The models that this data and this machine allow. Each of the others gets a line."""
-    data, kept = Task.of(split).data, {}
+    data, kept = Task.of(split if isinstance(split, Split) else split[0]).data, {}
     for name, model in models.items():
         needed = as_model(model).memory(data)
         if needed > checks.free_memory():

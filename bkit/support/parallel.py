@@ -1,6 +1,7 @@
 """Long work in short pieces, so that it can use threads, show progress and be stopped."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
@@ -47,7 +48,8 @@ def progress(steps: Iterable[T], label: str, total: int | None = None) -> Iterat
 def _with_bar(steps: Iterable[T], label: str, total: int | None) -> Iterator[T]:
     from tqdm import tqdm
 
-    with tqdm(steps, label, total, leave=False, delay=1) as bar:
+    stream = sys.stdout if "ipykernel" in sys.modules else None  # Jupyter paints stderr red
+    with tqdm(steps, label, total, leave=False, file=stream, delay=1) as bar:
         if bar.pos:  # a loop within a loop: the outer bar says enough
             bar.close()
             yield from steps

@@ -90,7 +90,7 @@ def test_whatever_a_figure_draws_is_read_back():
     rows = plotted.values(figure).drop("panel").rows()
     assert ("by day", "2005-01-02", 12785, 3.5, None) in rows
     assert ("series 2", None, None, 2, None) in rows
-    assert ("series 2", "SVD", 0.9, 0, None) in rows
+    assert ("RMSE", "SVD", 0.9, 0, None) in rows
     assert rows[-3:-1] == [("bar", "SVD", 7, 0, None), ("dot", "Heat", 4, 5, None)]
     assert rows[-1][-1] == 6
 

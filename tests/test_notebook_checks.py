@@ -7,7 +7,7 @@ from pathlib import Path
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook, new_output
-from notebook_checks import Roughly
+from notebook_checks import Roughly, ambiguous
 
 ROOT = Path(__file__).parents[1]
 
@@ -49,8 +49,15 @@ def test_a_stored_rmse_that_is_off_by_two_thousandths_fails(tmp_path, bundled):
         new_code_cell(source, execution_count=1, outputs=[new_output("stream", text=f"{x:.4f}\n")])
         for x in (rmse + 0.0005, rmse + 0.002)
     ]
+    cells.append(new_code_cell("import pathlib\npathlib.Path('once').mkdir()"))
     nbformat.write(new_notebook(cells=cells), tmp_path / "stored.ipynb")
     command = [sys.executable, "-m", "pytest", "-c", ROOT / "pyproject.toml", "-rA", tmp_path]
     report = subprocess.run(command, capture_output=True, text=True, check=False).stdout
-    assert "1 failed, 1 passed" in report
+    assert "2 failed, 5 passed" in report
     assert "Cell 1: Cell outputs differ" in report
+    assert "FileExistsError" in report
+
+
+def test_a_name_that_depends_on_the_order_of_cells_is_found():
+    cells = ["a = b = c = 1", "a = 2\nb = 2\nprint(b, c)", "def f():\n    return a", "c += 1"]
+    assert ambiguous(cells) == ["a", "c"]

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.rcsetup import cycler
 
-from bkit.course.labels import CURVE, POINT
+from bkit.course.labels import CURVE, LEADER, POINT
 from bkit.course.source import in_hand
 
 # Okabe and Ito's colours, which the colour-blind can tell apart, less the yellow.
@@ -70,7 +70,7 @@ def beside(
 ) -> tuple[Figure, Axes, Axes]:
     """A panel for our result and one for the published, each titled with its data."""
     fig, (left, right) = figure(2, **settings)
-    left.set_title(f"Ours: {plain(in_hand().name, 24)}, {ours}")
+    left.set_title(f"Ours: {plain(in_hand().name, 24)}\n{ours}")
     right.set_title(f"Published: {published}")
     return fig, left, right
 
@@ -114,11 +114,12 @@ def forest(scores: pl.DataFrame, ax: Axes | None = None) -> Figure:
     ax = rows(scores["model"], ax)
     for y, (difference, low, high) in enumerate(scores.select("difference", "low", "high").rows()):
         colour = COLOURS[0] if high < 0 else COLOURS[1] if low > 0 else GREY
-        ax.plot([low, high], [y, y], color=colour, lw=2)
-        ax.plot(difference, y, "o", color=colour, ms=7, mfc=colour if low * high > 0 else "white")
+        ax.plot([low, high], [y, y], color=colour, lw=2, label="_95% interval")
+        face = colour if low * high > 0 else "white"
+        ax.plot(difference, y, "o", color=colour, ms=7, mfc=face, label="_difference")
     reference = scores.filter(difference=0, low=0, high=0)["model"]
     against = f" from {plain(reference[0])}" if len(reference) else ""
-    ax.axvline(0, color=GREY, lw=1)
+    ax.axvline(0, color=GREY, lw=1, gid=LEADER)
     ax.set_xlabel(f"difference in RMSE{against}, with 95% interval")
     if "rmse" in scores:
         margin(ax, [f"{rmse:.4f}" for rmse in scores["rmse"]], "RMSE")
@@ -128,8 +129,8 @@ def forest(scores: pl.DataFrame, ax: Axes | None = None) -> Figure:
 def ladder(ax: Axes, scores: Mapping[str, float], color: str = COLOURS[0]) -> None:
     """{name: RMSE} as a staircase, with a row for each name."""
     values, y = list(scores.values()), range(len(scores))
-    rows(list(scores), ax).step(values, y, color=color, where="pre", lw=1, alpha=0.5)
-    ax.plot(values, y, "o", color=color, ms=8)
+    rows(list(scores), ax).step(values, y, color=color, where="pre", lw=1, alpha=0.5, gid=LEADER)
+    ax.plot(values, y, "o", color=color, ms=8, label="_RMSE")
     ax.margins(x=0.08)
     margin(ax, [f"{value:.4f}" for value in values])
 

@@ -1,5 +1,6 @@
 """The numbers that a figure draws, read back from it: for its CSV file, and for the tests."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +16,7 @@ from matplotlib.ticker import FixedLocator
 
 from bkit.course.labels import LEADER
 
+UNNAMED = re.compile(r"|_(child|container|nolegend).*")  # what matplotlib calls such a series
 NUMBERS, MOST = ("x", "y", "value"), 40
 SCHEMA: Any = dict.fromkeys(("panel", "series", "label"), pl.String)
 SCHEMA |= dict.fromkeys(NUMBERS, pl.Float64)
@@ -24,13 +26,13 @@ def values(figure: Figure) -> pl.DataFrame:
     """A row per point, bar or cell. `label` holds its name or date, and `value` its colour."""
     frames = [pl.DataFrame(schema=SCHEMA)]
     for n, ax in enumerate((ax for ax in figure.axes if ax.get_label() != "<colorbar>"), 1):
-        panel, labels = ax.get_title("left") or f"panel {n}", _labels(ax)
+        panel, labels = ax.get_title("left").replace("\n", ", ") or f"panel {n}", _labels(ax)
         for k, (name, points) in enumerate(_series(ax), 1):
             frame = pl.DataFrame(dict(zip(NUMBERS, np.asarray(points, float).T, strict=False)))
             frames.append(
                 frame.with_columns(
                     panel=pl.lit(panel),
-                    series=pl.lit(name if name and not name.startswith("_") else f"series {k}"),
+                    series=pl.lit(f"series {k}" if UNNAMED.fullmatch(name) else name.lstrip("_")),
                     label=labels,
                 )
             )

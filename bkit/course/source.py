@@ -41,8 +41,7 @@ def in_hand() -> Ratings:
 def splits(data: Ratings) -> list[Split]:
     """Five Prize splits for `bkit.compare` to pool, or just the first if it hides enough."""
     first = data.prize_split()
-    more = range(1, 5) if len(first.hidden) < AMPLE else ()
-    return [first, *map(data.prize_split, more)]
+    return data.prize_splits(5) if len(first.hidden) < AMPLE else [first]
 
 
 def where(trials: Split | Sequence[Split]) -> str:

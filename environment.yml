@@ -25,6 +25,7 @@ dependencies:
   - polars >=1.35.2,<3
   - pooch >=1.8
   - psutil >=5.9
+  - rapidfuzz >=3.9
   - scipy >=1.14.1
   - threadpoolctl >=3.5
   - tqdm >=4.66

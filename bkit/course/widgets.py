@@ -15,8 +15,9 @@ from bkit.course.live import Drawing, live, tick
 from bkit.course.output import escape
 from bkit.course.plots import COLOURS, GREY, curves, figure, label, margin, plain, rows
 from bkit.ratings.encoding import Rows
-from bkit.ratings.ratings import Ratings, titled
+from bkit.ratings.ratings import Ratings
 from bkit.ratings.splits import Split
+from bkit.ratings.titles import Titles
 from bkit.support.arrays import Floats, count, rms
 
 LIVELY = 120_000  # the ratings that a model can be trained on while the reader waits
@@ -138,7 +139,7 @@ def film_map(fit: Fit) -> None:
         ax.plot(*xy[popular].T, ".", color=GREY, alpha=0.35, mew=0, zorder=1)
         ax.margins(0.12)
         words = search.value.strip()
-        found = titled(data.films.with_row_index(), words)["index"].to_numpy()
+        found = np.array(Titles(data.films).search(words), int)
         named = found[_most(support[found], 8)] if words else _apart(xy, popular[:120], 16)
         ax.plot(*xy[named].T, "o", color=COLOURS[bool(words)])
         for i in named:

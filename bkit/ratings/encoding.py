@@ -14,7 +14,7 @@ import polars as pl
 
 from bkit.ratings import columns
 from bkit.ratings.pairs import Pairs
-from bkit.ratings.ratings import Ratings, describe
+from bkit.ratings.ratings import Ratings, catalogued
 from bkit.support.arrays import (
     Floats,
     Ints,
@@ -111,7 +111,7 @@ class Data(Rows):
         low, high = float(r.min()), float(r.max())
         unit = _deviation(r) if high > low else 1.0
         r = np.divide(r, unit, out=r).astype(np.float32, copy=False)
-        films = describe(items, ratings.catalog)
+        films = catalogued(items, ratings.catalog)
         data = Data(u, i, t, r, NO_ROWS, users, films, ratings.dated, unit, low, high)
         for pairs in others:
             data = data.with_pairs(pairs)

@@ -1,16 +1,19 @@
-"""Ratings under the caller's own ids, and the two ways to hold some of them out."""
+"""Ratings under the caller's own ids, and the ways to hold some of them out."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
-from bkit.ratings import columns
+from bkit.files.options import Options
+from bkit.ratings import columns, exports
 from bkit.ratings.pairs import Pairs
 from bkit.ratings.splits import PROBE, Split
+from bkit.ratings.titles import Titles
 from bkit.support import checks
 from bkit.support.arrays import Floats, Ints, Mask, count, sort_by
 from bkit.support.lazy import lazy
@@ -70,11 +73,44 @@ class Ratings(Pairs):
     def films(self) -> pl.DataFrame:
         """One row per rated item: item, title, any year and genres, and its number of ratings."""
         support = count(self.i, len(self.items))
-        return describe(self.items, self.catalog).with_columns(ratings=support).filter(support > 0)
+        films = catalogued(self.items, self.catalog)
+        return films.with_columns(ratings=support).filter(support > 0)
+
+    @lazy
+    def titles(self) -> Titles:
+        return Titles(self.films.sort("ratings", descending=True, maintain_order=True))
 
     def find(self, text: str) -> pl.DataFrame:
-        """The films whose title holds every word of `text`, the most rated first."""
-        return titled(self.films, text).sort("ratings", descending=True, maintain_order=True)
+        """The films of this title, then those with all its words, then near misses.
+
+        Accents, punctuation and the article's place do not count. A year may follow the title.
+        """
+        return self.titles.films[self.titles.search(str(text))]
+
+    def match(self, source: Any, **options: Any) -> pl.DataFrame:
+        """item, title, rating and any date, from one person's list, on these ratings' scale.
+
+        `source` is a Letterboxd or IMDb export, any file or frame of titles and ratings, or a dict.
+        The item is null unless title and year name one film. The options are those of `load`.
+        """
+        low, high = float(self.r.min()), float(self.r.max())
+        return exports.match(source, self.titles, low, high, Options(**options))
+
+    def describe(self) -> pl.DataFrame:
+        """One row: the counts, density, supports, scale and dates."""
+        row: dict[str, Any] = {"ratings": len(self), "users": self.n_users, "items": self.n_items}
+        row["density"] = len(self) / (row["users"] * row["items"])
+        for side, codes, ids in (("user", self.u, self.users), ("item", self.i, self.items)):
+            n = pl.Series(count(codes, len(ids))).replace(0, None)
+            names = (f"{side} support, {which}" for which in ("least", "median", "most"))
+            row |= dict(zip(names, (n.min(), n.median(), n.max()), strict=True))
+        r = pl.Series(self.r)
+        row |= {"lowest": r.min(), "highest": r.max(), "mean": r.mean(), "deviation": r.std(0)}
+        days = pl.Series(self.t, dtype=pl.Int32).cast(pl.Date)
+        return pl.DataFrame([row]).with_columns(
+            pl.lit(days.min(), pl.Date).alias("first date"),
+            pl.lit(days.max(), pl.Date).alias("last date"),
+        )
 
     def take(self, rows: Ints | Mask | slice) -> Self:
         plain = replace(self, official_probe=None, official_qualifying=None, _answers=None)
@@ -101,9 +137,28 @@ class Ratings(Pairs):
         size = round(fraction * len(self))
         if not 0 < size < len(self):
             raise ValueError(f"a fraction of {fraction} of {len(self)} ratings leaves a side empty")
-        held = np.zeros(len(self), bool)
-        held[np.random.default_rng(seed).permutation(sort_by(self.u, self.i))[:size]] = True
-        return self.take(~held), self.take(held)
+        return self._holding_out(self._shuffled(seed)[:size])
+
+    def folds(self, n: int = 5, seed: int = 0) -> list[tuple[Ratings, Ratings]]:
+        """`n` times (train, test), at random, with each rating in exactly one test."""
+        checks.integer("n", n, 2, len(self))
+        return [self._holding_out(rows) for rows in np.array_split(self._shuffled(seed), n)]
+
+    def time_split(self, start: float | str | date = 0.2) -> tuple[Ratings, Ratings]:
+        """Train, and as test the ratings from a date on, or the latest fraction in whole days."""
+        if self.t is None:
+            raise ValueError("these ratings have no dates to split by; use random_split or folds")
+        first, last = self.t.min(), self.t.max()
+        if isinstance(start, str | date):
+            day = columns.days(pl.Series("date", [start]))[0]
+        else:
+            checks.number("start, unless it is a date,", start, 0, 1)
+            before = count(self.t - first, last - first + 2).cumsum()[: max(last - first, 1)]
+            day = first + 1 + np.abs(before - (1 - start) * len(self)).argmin()
+        if not first < day <= last or start in (0, 1):
+            span = "{} to {}".format(*np.array([first, last], "M8[D]"))
+            raise ValueError(f"a split at {start} leaves a side empty: the dates run from {span}")
+        return self._holding_out(self.t >= day)
 
     def prize_split(self, seed: int = 0) -> Split[Ratings]:
         """Deal each user's last min(9, n // 2) ratings at random to Probe, Quiz and Test.
@@ -125,14 +180,17 @@ class Ratings(Pairs):
         checks.integer("n", n)
         return [self.prize_split(seed) for seed in range(n)]
 
+    def _shuffled(self, seed: int) -> Ints:
+        """The rows in a random order, on which their own order has no bearing."""
+        return np.random.default_rng(seed).permutation(sort_by(self.u, self.i))
 
-def titled(films: pl.DataFrame, text: str) -> pl.DataFrame:
-    """The films whose title holds every word of `text`, in any case."""
-    title = pl.col("title").str.to_lowercase()
-    return films.filter(True, *(title.str.contains(w, literal=True) for w in text.lower().split()))
+    def _holding_out(self, rows: Ints | Mask) -> tuple[Ratings, Ratings]:
+        held = np.zeros(len(self), bool)
+        held[rows] = True
+        return self.take(~held), self.take(held)
 
 
-def describe(items: pl.Series, catalog: pl.DataFrame | None) -> pl.DataFrame:
+def catalogued(items: pl.Series, catalog: pl.DataFrame | None) -> pl.DataFrame:
     """The catalog's row for each item. An item without a title goes by its id."""
     frame = items.to_frame("item")
     if catalog is not None:

@@ -12,7 +12,7 @@ from bkit.files import binary, cells, grids, headers
 from bkit.files.archives import File
 from bkit.files.grids import Grid
 from bkit.files.options import ROLES, Options
-from bkit.ratings import columns
+from bkit.ratings import columns, exports
 from bkit.ratings.pairs import MAX_ROWS
 from bkit.ratings.ratings import Ratings
 from bkit.readers.tables import scales, surveys
@@ -123,6 +123,11 @@ def _unknown_layout(header: headers.Header, source: str, options: Options) -> Va
     if len(header) >= 3 and re.fullmatch(r"-?[\d.,]+", header[2] or "") and len(lacking) == 3:
         numbered = options.spell(**dict(zip(ROLES, range(len(header)), strict=False)))
         return ValueError(f"{said}; if there is no header, number the columns, as in {numbered}")
+    if exports.is_export(header):
+        return ValueError(
+            f"{said}. If it is one person's list of films, match it to ratings that you have, "
+            f"as in ratings.match({source!r}); otherwise pass {options.spell(user='NAME')}"
+        )
     named = options.spell(**dict.fromkeys(lacking or NEEDED, "NAME"))
     rows = "film and a column per person" if found["item"] else "person and a column per film"
     return ValueError(

@@ -210,6 +210,13 @@ def test_the_advice_after_divergence_works_the_first_time(name, epochs, ratings)
     assert advised.fit(ratings).rmse(ratings) < ratings.r.std()
 
 
+def test_a_long_tail_over_sparse_ratings_does_not_diverge(bundled):
+    frame = bundled.sample_users(150).frame
+    plays = np.ceil(np.random.default_rng(0).lognormal(1, 1.8, len(frame)))
+    train, test = bkit.load(frame.with_columns(rating=plays)).random_split(0.25)
+    assert bkit.svd(20).fit(train).rmse(test) < 1.02 * bkit.baseline().fit(train).rmse(test)
+
+
 def test_default_rates_are_halved_until_they_converge(ratings, monkeypatch):
     monkeypatch.setitem(SYMBOLS, "b_u", SYMBOLS["b_u"]._replace(rate=40))
     assert bkit.baseline().fit(ratings).rmse(ratings) < 3 * ratings.r.std()

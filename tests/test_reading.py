@@ -53,6 +53,9 @@ def save(tmp_path, monkeypatch):
     return save
 
 
+HARSH = [1] * 120 + [2] * 50 + [3] * 20 + [4] * 8 + [5] * 2
+SHARES = [n / 32 for n in range(33)]
+TURNED = ",Ann,Bo,Cy\nAlien,9,4,1\nHeat,3,10,6\nUp,7,2,6"
 DATED = "user,item,rating,date\n1,1,3,{}\n"
 # A file, which of the message's pieces of advice to follow, and the right result.
 DOUBTS = {
@@ -74,7 +77,14 @@ DOUBTS = {
     "day first": (DATED.format("15/01/20"), 0, [(1, 1, 3, date(2020, 1, 15))]),
     "year first": (DATED.format("24-01-05 10:00"), 1, [(1, 1, 3, date(2024, 1, 5))]),
     "rounded time": (DATED.format("1.70E+09"), 0, [(1, 1, 3)]),
-    "no header": ("1 10 4\n2 10 3\n", 0, [(1, 10, 4), (2, 10, 3)]),
+    "no header": ("1 10 40\n2 10 30\n", 0, [(1, 10, 40), (2, 10, 30)]),
+    "UTF-16 without a mark": (table(3).encode("utf-16-le"), 0, rows(3)),
+    "a typo among harsh stars": (table(*HARSH, 44), 0, rows(*HARSH)),
+    "stars among shares": (table(*SHARES, 5), 0, rows(*SHARES)),
+    "an unseen space": ("user,item,rating\nA,1,3\nA\u200b,2,4", 0, [("A", 1, 3), ("A", 2, 4)]),
+    "thousands in an id": (
+        'user,item,rating\n1234,1,3\n"1,234",2,4', 0, [("1234", 1, 3), ("1234", 2, 4)]
+    ),
     "markers in a small file": (table(1, 1, 1, 1, 2, 3, 4, 5, 99), 0, rows(1, 1, 1, 1, 2, 3, 4, 5)),
     "two rating columns": ("user,item,Rating,rating\n0,1,4,2", 0, rows(4)),
     "age": (survey("Alter", 19, 18, 20), 0, RATED),
@@ -85,6 +95,19 @@ DOUBTS = {
     ),
     "a row per film": (
         survey().replace("Name", "Film"), 1, [(i, u, r) for u, i, r in RATED]
+    ),
+    "a row per song": (
+        survey().replace("Name", "Song"), 1, [(i, u, r) for u, i, r in RATED]
+    ),
+    "a row per person after all": (survey().replace("Name", "Schüler"), 0, RATED),
+    "films under no header": (TURNED, 1, sorted(RATED, key=lambda rated: rated[1])),
+    "films under Name": ("Name" + TURNED, 1, sorted(RATED, key=lambda rated: rated[1])),
+    "a last film that nobody rated": (survey("Jaws", "", "", ""), 0, RATED),
+    "a statement": (survey("I enjoy horror", 1, 3, 2), 0, RATED),
+    "ages that reach the scale": (
+        "Name,A,B,C,D,Alter\nAnn,10,10,,,9\nBo,,,10,,11\nCy,,,,1,12",
+        0,
+        [("Ann", "A", 10), ("Ann", "B", 10), ("Bo", "C", 10), ("Cy", "D", 1)],
     ),
     "a survey's marker": (survey("Jaws", 99, 99, 8), 0, [*RATED, ("Cy", "Jaws", 8)]),
 }  # fmt: skip
@@ -142,6 +165,16 @@ def test_the_reading(save):
     ]
 
 
+def test_two_ids_and_stars_need_no_header(save):
+    ratings = bkit.load(save("1 10 4\n2 10 3.5\n"))
+    assert ratings.frame.rows() == [(1, 10, 4), (2, 10, 3.5)]
+    assert "user from column 0, item from column 1" in ratings.reading
+    assert bkit.load(save("1\t10\t4\t1579131000")).frame.rows() == [(1, 10, 4, date(2020, 1, 15))]
+    for doubtful in "1,4,10\n2,3,11", "1,10,4,5":  # the rating comes second; a decimal comma
+        with pytest.raises(ValueError, match="if there is no header"):
+            bkit.load(save(doubtful))
+
+
 def test_a_declared_scale_refuses_and_never_drops(save):
     with pytest.raises(ValueError, match=r"line 4: the rating is outside the declared scale .'6'"):
         bkit.load(save(table(1, 5, 6)), scale=(1, 5))
@@ -178,5 +211,7 @@ def test_one_option_picks_the_films(save):
 def test_who_is_one_person(save):
     named = f"First name,Last name,{FILMS}\nAnn,Lee,1,,\nAnn,Roy,,2,\nBo,Lee,,,3"
     assert bkit.load(save(named)).users.to_list() == ["Ann Lee", "Ann Roy", "Bo Lee"]
+    classes = f"Class,Nickname,{FILMS}\n" + "\n".join(f"A,{row}" for row in ANSWERS)
+    assert bkit.load(save(classes)).frame.rows() == RATED
     mixed = bkit.load(save("user,item,rating\n6,2.0,3\n6.0,Up,4\nguest,Up,5"))
     assert (mixed.users.to_list(), mixed.items.to_list()) == (["6", "guest"], ["2.0", "Up"])

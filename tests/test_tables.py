@@ -69,6 +69,7 @@ FORMS = {
     "UTF-16": PLAIN.replace(",", "\t").encode("utf-16"),
     "spaces between": PLAIN.replace(",", " "),
     "created_at": PLAIN.replace("date", "created_at"),
+    "review_time": PLAIN.replace("date", "review_time"),
     "labelled ratings": PLAIN.replace(",3,", ",3 - It was fine,"),
     "float ids": PLAIN.replace("\n1,", "\n1.0,"),
 }
@@ -134,6 +135,7 @@ BAD = {
     "line 3: the user id was lost": "user,item,rating\n7,1,3\n1.234e+11,1,3",
     "line 3: the user id could have a thousands": "user;item;rating\n1;1;3\n1.000;2;3\n1.200;2;3",
     "line 2: expected 6 fields": "Name,Alien,Monsters, Inc.,Heat,Up\nA,1,2,3,4\nB,4,3,2,1",
+    "a comma has cut": "Name,Alien,Monsters, Inc.,Heat,Up\nA,1,2,3,4,\nB,4,3,2,1,",
     "line 5: the name is also in an earlier row .'Ann'.; change one": SURVEY + "Ann,,4,",
     "line 5: the row is a summary.*Avg": SURVEY + "Avg,4.5,2.25,2",
     "line 5: the row is a summary.*Schnitt": SURVEY + "Schnitt,4.5,2.3,2",
@@ -237,7 +239,8 @@ def test_pandas_frames_need_no_pyarrow(monkeypatch):
     for source in frame, frame.set_index(["userId", "movieId"]), zoned, typed:
         assert bkit.load(source).frame.rows() == ROWS
     table = pd.DataFrame(ANSWERS, columns=["who", "film", "r"]).pivot_table("r", "who", "film")
-    assert sorted(bkit.load(table).frame.rows()) == sorted(ANSWERS)
+    for source in table, table.rename_axis(None):
+        assert sorted(bkit.load(source).frame.rows()) == sorted(ANSWERS)
 
 
 def test_matrices():

@@ -16,7 +16,7 @@ _ROWS = [
 
 def solution(dated: bool = True) -> dict[str, Model]:
     """The 107 predictors by name. `solution(ratings.dated)` keeps those that the data allows."""
-    checks.flags(dated=dated)
+    checks.choice("dated", dated, (True, False))
     return {r.name: r.model for _, _, r in _ROWS if dated or not r.model.needs_dates}
 
 

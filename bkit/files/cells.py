@@ -61,9 +61,10 @@ def ids(column: pl.Series, options: Options) -> pl.Series:
 
 
 def _one_spelling(column: pl.Series, options: Options) -> pl.Series:
-    """Ids that differ only in case, spaces, apostrophes or a full stop may be one, or may not."""
+    """Ids that differ only in case, spaces or small punctuation may be one, or may not."""
     written = column.unique(maintain_order=True).drop_nulls()
-    key = written.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"['’\s]|\.$", "")
+    key = written.str.normalize("NFKC").str.to_lowercase()
+    key = key.str.replace_all(r"['’,\s\p{Cf}]|\.$", "")
     if key.n_unique() == len(key):
         return column
     firsts = written.to_frame("id").select(pl.col("id").first().over(key)).to_series()
@@ -84,7 +85,7 @@ def _rounded(column: pl.Series) -> pl.Series:
 
 def unlabelled(column: pl.Series) -> pl.Series:
     """The 5 of a form's "5 - Loved it", "5 (Loved it)" or "5 stars"."""
-    return column.str.replace(r"^(-?\d\d?(?:[.,]\d)?)\s*(?:[-–—=(]\s*\p{L}\D*|stars?)$", "${1}")
+    return column.str.replace(r"^(-?\d\d?(?:[.,]\d)?)\s*(?:[-–—=(:]\s*\p{L}\D*|stars?)$", "${1}")
 
 
 def numbers(column: pl.Series, options: Options, separator: str = "") -> pl.Series:

@@ -68,7 +68,7 @@ def read(file: File, options: Options) -> list[Grid]:
     if file.name.lower().endswith(WORKBOOKS):
         return _sheets(file, options.sheet)
     with archives.opened(file) as raw:
-        blocks = _blocks(archives.text(raw, file.name, options), file.name)
+        blocks = _blocks(archives.text(raw, file.name, options), file.name, options)
         return [_delimited(blocks, file.name, options.separator)]
 
 
@@ -98,10 +98,13 @@ def _delimited(blocks: Iterator[str], name: str, separator: str | None) -> Grid:
     )
 
 
-def _blocks(pieces: Iterator[str], name: str) -> Iterator[str]:
+def _blocks(pieces: Iterator[str], name: str, options: Options) -> Iterator[str]:
     """Whole lines."""
     rest = ""
     for piece in pieces:
+        if "\0" in piece:
+            advice = options.spell(encoding="utf-16-le")
+            raise ValueError(f"{name} is damaged or not text; if it is UTF-16, pass {advice}")
         block, end, rest = (rest + piece).rpartition("\n")
         if len(rest) >= MAX_LINE:
             raise ValueError(f"{name} has a line past the limit of {MAX_LINE:,} characters")
@@ -144,8 +147,7 @@ def _records(blocks: Iterator[str], separator: str, name: str) -> Iterator[tuple
 
 def _quoted(lines: Iterator[str], sep: str, name: str, done: int) -> Iterator[tuple[int, str]]:
     """Each record's first line, and its fields joined by NUL: polars takes text far faster."""
-    plain = (line.replace("\0", "") for line in lines)
-    plain = (line.rstrip(" \n") + "\n" for line in plain) if sep == " " else plain
+    plain = (line.rstrip(" \n") + "\n" for line in lines) if sep == " " else lines
     reader, line = csv.reader(plain, delimiter=sep, skipinitialspace=True, strict=True), done + 1
     try:
         for fields in reader:

@@ -12,7 +12,8 @@ from bkit.files.options import Options
 
 FEW = 12  # columns that a message lists
 TOP = 100  # the header is among this many rows
-# The usual names of each role. A group counts only if no column has a name from an earlier one.
+WHEN = "(at|on|date|time|timestamp)"
+# The usual names of each role, as patterns. A group counts only if no earlier one names a column.
 NAMES = {
     "user": (
         "userid uid customerid custid personid studentid reviewerid memberid",
@@ -27,12 +28,12 @@ NAMES = {
     ),
     "rating": ("rating ratings", "userrating yourrating myrating bookrating", "stars score grade"),
     "date": (
-        "ratingdate daterated ratedat ratedon",
-        "date",
-        "timestamp datetime",
+        f"(date|time)(of)?(rating|rated) rat(ing|ed){WHEN}",
+        "date datum",
+        "(unix)?timestamp datetime",
         "time day",
-        "createdat createdon created submittedat reviewdate reviewedat unixreviewtime",
-        "watchedat watcheddate datewatched dateadded updatedat ts",
+        f"(date)?(created|submitted){WHEN}? (unix)?review(ed)?{WHEN}",
+        f"date(watched|added) (watched|event){WHEN} (last)?updated{WHEN}? ts",
     ),
     "title": ("title movietitle filmtitle moviename filmname", "item movie film product book"),
     "year": ("releaseyear", "year"),
@@ -60,7 +61,8 @@ def matches(header: Header, options: Options, names: Names = NAMES) -> dict[str,
     if options.date is False:
         chosen["date"] = []
     for role, groups in names.items():
-        found = ([k for k in free if free[k] in words] for words in map(str.split, groups))
+        patterns = (re.compile(group.replace(" ", "|")) for group in groups)
+        found = ([k for k in free if pattern.fullmatch(free[k])] for pattern in patterns)
         chosen.setdefault(role, next(filter(None, found), []))
     return chosen
 

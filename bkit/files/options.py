@@ -4,8 +4,8 @@ import codecs
 import json
 import re
 import shlex
-from dataclasses import dataclass
-from typing import Annotated, Any
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self
 
 import numpy as np
 
@@ -71,6 +71,10 @@ class Options:
     @property
     def headerless(self) -> bool:
         return any(not isinstance(column, str) for column in self.columns.values())
+
+    def numbered(self, width: int) -> Self:
+        """For a file of user, item, rating and perhaps date, without a header."""
+        return replace(self, user=0, item=1, rating=2, date=width > 3 and self.date is None and 3)
 
     def spell(self, **advice: Any) -> str:
         """Options as the caller would type them. A list adds to the one that was given."""

@@ -55,7 +55,7 @@ def parts(file: File) -> list[File]:
 def read(files: list[File], options: Options) -> Ratings:
     file, *films = files
     if file.name.lower() != "ratings.csv" and not options.columns:
-        options = replace(options, user=0, item=1, rating=2, date=options.date is None and 3)
+        options = options.numbered(4)
     ratings = convert.from_file(file, options)
     if not films:
         return ratings

@@ -36,11 +36,6 @@ def choice(name: str, value: Any, options: Collection[Any]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")
 
 
-def flags(**values: Any) -> None:
-    for name, value in values.items():
-        choice(name, value, (True, False))
-
-
 def memory(needed: float, what: str, advice: str = "") -> None:
     """Refuse before allocating, since the system would kill the process rather than raise."""
     free = free_memory()

@@ -24,8 +24,8 @@ ROW = 100  # bytes per row while a frame becomes Ratings
 
 
 def from_frame(table: Any, options: Options, source: str = "the table") -> Ratings:
-    """A frame's ids keep their types."""
-    if any(getattr(getattr(table, "index", None), "names", ())):  # pandas keeps ids in the index
+    """A frame's ids keep their types. pandas may keep them in the index."""
+    if hasattr(table, "iloc") and (any(table.index.names) or table.index.dtype.kind == "O"):
         table = table.reset_index(drop=set(table.index.names) <= set(table.columns))
     frame = columns.as_frame(table)
     body = Grid(frame, pl.int_range(len(frame), eager=True), source)
@@ -101,11 +101,20 @@ def _parquet(file: File) -> pl.DataFrame:
 
 
 def _long(grid: Grid, options: Options) -> Grid | None:
+    if not options.columns and _bare(grid):
+        options = options.numbered(grid.cells.width)
     row = headers.find(grid, options, NEEDED)
     if row is None:
         return None
     header, body = headers.below(grid, row, options.headerless)
     return headers.select([""] * len(header) if options.headerless else header, body, options)
+
+
+def _bare(grid: Grid) -> bool:
+    """Whether it starts as headerless ratings usually do: two ids, stars and perhaps a time."""
+    usual = r"\d+\t\d+\t(\d([.,]\d+)?|10([.,]0+)?)(\t\d{9,}|\t\d{4}-\d\d-.*)?"
+    rows = grid.cells.head(headers.TOP).iter_rows()
+    return all(re.fullmatch(usual, "\t".join(map(str, row))) for row in rows)
 
 
 def _wide(grid: Grid, options: Options) -> Grid | None:
@@ -120,7 +129,8 @@ def _unknown_layout(header: headers.Header, source: str, options: Options) -> Va
     lacking = [role for role in NEEDED if not found[role]]
     wanted = options.columns.get(lacking[0], lacking[0]) if lacking else "of ratings"
     said = f"{source}: no column {wanted!r} among {headers.listed(header)}"
-    if len(header) >= 3 and re.fullmatch(r"-?[\d.,]+", header[2] or "") and len(lacking) == 3:
+    unnamed = len(lacking) == 3 or options.headerless
+    if len(header) >= 3 and re.fullmatch(r"-?[\d.,]+", header[2] or "") and unnamed:
         numbered = options.spell(**dict(zip(ROLES, range(len(header)), strict=False)))
         return ValueError(f"{said}; if there is no header, number the columns, as in {numbered}")
     if exports.is_export(header):

@@ -70,15 +70,15 @@ def bulk(r: pl.Series) -> tuple[float, float]:
 
 def _before_gap(values: Floats, counts: Ints) -> int:
     """How many of the sorted distinct values come before the first gap too wide to be meant."""
-    gaps, widths = np.diff(values), np.maximum(values - values[0], 4)
-    below = np.cumsum(counts)
+    gaps, widths, below = np.diff(values), values - values[0], np.cumsum(counts)
+    widths[:20] = np.maximum(widths[:20], 4)  # a few values may be only a part of five stars
     for k in np.flatnonzero(gaps >= widths[:-1] / 2):
         if k == 0 or (2 * (k + 1) < len(values) and 2 * below[k] < below[-1]):
             continue  # too little below the gap to be the scale
         median = values[np.searchsorted(below, below[k] / 2)]
         skewed = values[k] - median > 3 * (median - values[0])
         thin = counts[k : k + 2].max() <= max(2, below[k] / 50)
-        if k >= 4 and skewed and thin and (values[k] > 10 or below[k] >= 100):
+        if k >= 4 and skewed and thin and (values[k] > 10 or k > 10):
             allowed = 100.0  # a long tail thins out, so wide gaps belong to it
         else:
             allowed = 0.5 if k >= 4 and counts[k] >= 5 else 3  # a well-used top ends a scale

@@ -2,7 +2,9 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,12 +16,35 @@ from bkit.files.headers import Header
 from bkit.files.options import Options
 from bkit.readers.tables import scales
 from bkit.support.arrays import Floats, Mask
+from bkit.support.paths import DATA
 
 UNSEEN = r"(?i)^(\d+\W+)?(i )?(not|un|never|ha(ve|s) ?n.?t|have not|did ?n.?t) ?(see|watch)\D*$"
 STAMPS = ("timestamp", "date", "starttime", "completiontime", "lastmodifiedtime")
-NAME_PARTS = ("name", "firstname", "givenname", "lastname", "surname", "familyname")
-SUMMARY = r"(class|overall)?(total|sum|count|avg|average|mean|median|stdev)s?(rating|score)?"
-QUESTION = r"(?i).*\?.*|(how (many|much|often|old)|do you|your) .*|(age|year( of study)?)( *\(.*)?"
+NAME_PART = "(first|given|last|sur|family|vor|nach)?name"
+PERSON = f"^(id|index|nickname|{NAME_PART})?$|^who|your|user|student|respondent|participant"
+STATISTIC = "total|sum|count|vote|avg|average|mean|median|std|stdev"
+SUMMARY = f"(class|overall|grand)?({STATISTIC})s?(rating|score)?"
+QUESTION = (
+    r"(?i).*\?.*|(how (many|much|often|old)|do you|your|rate|i (like|enjoy|prefer|watch)) .*"
+    r"|.* (seen|watched|per \w+)"
+    r"|(age|year( of study)?|semester|class|group|gender|sex|mood|min|max)( *\(.*)?"
+)
+
+
+class Column:
+    """A column's answers, read just well enough to tell what the column is."""
+
+    def __init__(self, text: pl.Series, options: Options) -> None:
+        unseen = text.str.to_lowercase().is_in(cells.BLANKS) | text.str.contains(UNSEEN)
+        self.marks = marks = text.set(unseen, None)
+        values = cells.unlabelled(marks).str.replace(",", ".").cast(pl.Float64, strict=False)
+        no_rating = values.is_infinite()
+        if options.missing:
+            no_rating |= scales.marked(marks, options) & ~unseen
+        self.values = values = values.set(no_rating, np.nan)  # and null for words
+        # Names and comments differ from each other, where a marker for "unseen" repeats.
+        self.wordy = marks.filter(values.is_null()).drop_nulls().n_unique() > values.count()
+        self.counts_rows = len(values) > 5 and (values.diff()[1:] == 1).fill_null(False).all()
 
 
 def split(grid: Grid) -> tuple[Header, int]:
@@ -40,23 +65,23 @@ def melt(header: Header, body: Grid, options: Options) -> Grid | None:
     texts = {k: _text(column) for k, column in enumerate(body.cells) if k not in ignored}
     texts = {k: column for k, column in texts.items() if (column != "").any()}
     names = {k: headers.plain(titles[k]) for k in texts}
-    marks = {k: _marks(column) for k, column in texts.items() if names[k] not in STAMPS}
-    values = {k: _values(column, options) for k, column in marks.items()}
+    answers = {k: Column(text, options) for k, text in texts.items() if names[k] not in STAMPS}
 
     flipped = bool(roles["item"]) and (options.item is not None or not roles["user"])
     rows, columns = ("item", "user") if flipped else ("user", "item")
-    labels = [k for k in marks if names[k] in ("", "id") or _labels(marks[k], values[k])]
+    labels = [k for k, c in answers.items() if names[k] in ("", "id") or c.wordy or c.counts_rows]
+    labels.sort(key=lambda k: not re.search(PERSON, names[k]))
     label = next((k for k in roles[rows] + labels if k in texts), None)
     if rows in options.columns and label not in roles[rows]:
         return None
-    parts = [k for k in labels if names[k] in NAME_PARTS]
+    parts = [k for k in labels if re.fullmatch(NAME_PART, names[k])]
     if label not in parts or rows in options.columns:
         parts = [] if label is None else [label]
     ids = body.places if label is None else body.cells.to_series(label)
     if len(parts) > 1:
         ids = pl.select(pl.concat_str([texts[k] for k in parts], separator=" ")).to_series()
 
-    films = [k for k in marks if values[k].count() and k != label]
+    films = [k for k, column in answers.items() if column.values.count() and k != label]
     if options.films:
         chosen = {k for name in options.films for k in _named(header, titles, name)}
         films = [k for k in films if k in chosen]
@@ -67,19 +92,29 @@ def melt(header: Header, body: Grid, options: Options) -> Grid | None:
     plainly &= any(names[k] and not names[k].isdecimal() for k in films)  # or is it no header?
     if not (films and (plainly or told)):
         return None
+    if label in answers and answers[label].wordy and not (told or options.columns):
+        people = label in roles["user"] or re.search(PERSON, names[label])
+        if not people or _share_of_films(ids) > max(0.5, _share_of_films(titles)):
+            raise ValueError(
+                f"{body.source}: {ids[0]!r} and the rest of its column could be people or films; "
+                f"for a row per person pass {options.spell(wide=True)}, and for a row per film "
+                f"{options.spell(wide=True, item=header[label] or label)}"
+            )
 
-    table = pl.DataFrame({str(k): marks[k] for k in films})
-    numbers = np.column_stack([values[k].to_numpy() for k in films])
+    numbers = np.column_stack([answers[k].values.to_numpy() for k in films])
     with body.located():
         repeats = Counter(titles[k] for k in films)
         for k in films:
             if not titles[k] or repeats[titles[k]] > 1:
-                column = marks[k].alias(f"answer in column {k + 1}")
+                column = answers[k].marks.alias(f"answer in column {k + 1}")
                 refuse(column.is_not_null(), column, "needs a title of its own above it")
         if not options.films:
-            heads = [(header[k], prompts[k], _wordy(marks[k], values[k])) for k in films]
+            if films[-1] == max([*texts, *ignored]) < len(header) - 1:
+                _refuse_shifted(header, films[-1] + 1, body, options)
+            heads = [(header[k], prompts[k], answers[k].wordy) for k in films]
             _refuse_other_columns(numbers, heads, body, options)
         _refuse_other_rows(numbers, _text(ids).alias("film" if flipped else "name"), options)
+    table = pl.DataFrame({str(k): answers[k].marks for k in films})
     long = table.with_row_index("row").unpivot(index="row").drop_nulls()
     long = long.sort("row", maintain_order=True)
     titled = long["variable"].replace_strict(
@@ -119,14 +154,33 @@ def _named(header: Header, titles: Header, name: str) -> list[int]:
     return found
 
 
+def _share_of_films(names: Iterable[Any]) -> float:
+    """How many of the names are titles in the bundled set."""
+    known = set(map(headers.plain, pl.read_parquet(DATA / "films.parquet")["title"]))
+    return float(np.mean([headers.plain(str(name)) in known for name in names]))
+
+
+def _refuse_shifted(header: Header, empty: int, body: Grid, options: Options) -> None:
+    """A comma cuts a title in two. Once a spreadsheet has padded the rows, only this shows it."""
+    name, padded = header[empty], not body.cells.to_series(empty).has_nulls()
+    if name and padded and not re.search(r"(?i)[?\]]|comment|note|remark", name):
+        raise ValueError(
+            f"{body.source}: nothing stands under {name!r}, as when a comma has cut an earlier "
+            f"title in two; mend that, or if nobody rated it pass {options.spell(ignore=[name])}"
+        )
+
+
 def _refuse_other_columns(numbers: Floats, heads: list, body: Grid, options: Options) -> None:
     """A column of numbers that is unlike the rest may be no film, and only the caller knows."""
     names, prompts, wordy = zip(*heads, strict=True)
     usual = Counter(sorted(prompts, key=lambda prompt: prompt == "?")).most_common(1)[0][0]
     sizes = np.ma.masked_invalid(np.abs(numbers))
-    top = max(10, 1.25 * np.ma.median(sizes.max(axis=0)))
+    top = np.ma.median(sizes.max(axis=0))
+    far = np.ma.filled(sizes.min(axis=0) > max(10, 1.25 * top), False)
+    past = np.array([len(set(x[x > top])) > 1 for x in numbers.T])  # one value may be a marker
     doubts = {
-        "is far off the others' scale": np.ma.filled(sizes.min(axis=0) > top, False),
+        "is far off the others' scale": far,
+        "goes past the top of the others' scale": past & (top in (5, 10) and past.mean() < 0.25),
         "holds more words than numbers": np.array(wordy),
         "is the average of the others": _averages(numbers),
         "asks another question than the others": np.array(prompts) != usual,
@@ -159,31 +213,5 @@ def _averages(numbers: Floats) -> Mask:
     return found & (finer.sum() <= 2 or found.sum() == 1)
 
 
-def _labels(marks: pl.Series, values: pl.Series) -> bool:
-    """Whether a column holds names, or numbers the rows."""
-    counts = len(values) > 5 and (values.diff().slice(1) == 1).fill_null(False).all()
-    return counts or marks.count() > values.count() == 0
-
-
-def _wordy(marks: pl.Series, values: pl.Series) -> bool:
-    """Comments differ from each other, where a marker for "unseen" repeats."""
-    return marks.filter(values.is_null()).drop_nulls().n_unique() > values.count()
-
-
 def _text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String, strict=False).fill_null("")
-
-
-def _marks(column: pl.Series) -> pl.Series:
-    """Null where the film was not seen."""
-    blank = column.str.to_lowercase().is_in(cells.BLANKS)
-    return column.set(blank | column.str.contains(UNSEEN), None)
-
-
-def _values(marks: pl.Series, options: Options) -> pl.Series:
-    """Roughly, to tell what a column is: null for words, and NaN for what `missing` names."""
-    values = cells.unlabelled(marks).str.replace(",", ".").cast(pl.Float64, strict=False)
-    values = values.set(values.is_infinite(), np.nan)
-    if not options.missing:
-        return values
-    return values.set(scales.marked(marks, options) & marks.is_not_null(), np.nan)

@@ -93,8 +93,9 @@ def test_a_students_error_keeps_its_type_and_message(split):
 
     for model in (Broken("item"), bkit.blend([USERS, USERS.then(Broken("item"))])):
         with pytest.raises(KeyError, match=r"Broken\)? failed") as caught:
-            bkit.compare([USERS, model], split)
+            bkit.compare([model], split)
         assert caught.value.args == (2,)
+        assert bkit.compare([USERS, model], split)["error"].to_list() == [None, "KeyError: 2"]
 
 
 def test_a_stage_of_the_wrong_shape_never_reaches_a_kernel(split):

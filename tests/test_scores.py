@@ -104,7 +104,7 @@ def test_a_failure_names_its_model_and_keeps_the_rest(trained, split, monkeypatc
     monkeypatch.setenv("BKIT_JOBS", "1")
     good, bad = bkit.svd(64), bkit.svd(2).using(rate=1000)
     with pytest.raises(FloatingPointError, match=r"Factors\(factors=2\).*failed"):
-        bkit.compare([good, bad], split)
+        bkit.predictions([good, bad], split)
     bkit.compare([good], split)
     assert trained.count(good) == 1
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,7 @@ class Fit:
     model: Settings
     chain: Chain
     guests: tuple[Chain, ...] = ()  # one per user added by `with_user`
+    curve: pl.DataFrame | None = field(default=None, metadata={"before": None})  # if validated
 
     def __repr__(self) -> str:
         return f"<{self.model!r} fitted to {len(self.chain.data):,} ratings>"
@@ -86,7 +87,9 @@ class Fit:
 
     @property
     def history(self) -> pl.DataFrame:
-        """epoch, rmse: the error on the training ratings during each epoch."""
+        """epoch, rmse: the error on the training ratings during each epoch; any validation."""
+        if self.curve is not None:
+            return self.curve
         rmse = np.asarray(self.chain.last_with("history"), float) * self.chain.data.unit
         return pl.DataFrame({"epoch": np.arange(1, len(rmse) + 1), "rmse": rmse})
 

@@ -9,10 +9,12 @@ from bkit.core.fit import Fit
 from bkit.core.outside import Given, Outside
 from bkit.core.stages import Chain, Learnt
 from bkit.core.task import Task
+from bkit.core.validation import Validation
 from bkit.ratings.encoding import Data, Rows
 from bkit.ratings.ratings import Ratings
 from bkit.ratings.splits import Split
 from bkit.support import checks
+from bkit.support.arrays import rms
 from bkit.support.settings import Settings
 
 
@@ -21,6 +23,7 @@ class Model(Settings):
     """A family subclasses this, lists its settings as fields, and defines `learn`."""
 
     cheap: ClassVar[bool] = False  # so quick that its children need not queue up to share it
+    reports_epochs: ClassVar[bool] = False  # does `learn` report each to `task.validation`?
 
     def fit(
         self,
@@ -29,13 +32,38 @@ class Model(Settings):
         pairs: Any = None,
         seed: int = 0,
         threads: int | None = None,
+        validation: Any = None,
+        patience: int | None = None,
     ) -> Fit:
         """Train on Ratings, or on a Split's train and Probe with its qualifying pairs.
 
         `pairs` are rated but hidden: they count in N(u). `pairs=False` withholds a Split's.
         `threads=None` uses as many threads as leave the result repeatable.
+        With `validation` ratings, the fit is that of the epoch that predicts them best, and
+        training stops once `patience` epochs have brought no gain.
         """
-        return Fit(self, self.train(Task.of(ratings, pairs, seed, threads)))
+        task = Task.of(ratings, pairs, seed, threads)
+        if validation is None:
+            checks.choice("without validation ratings, patience", patience, [None])
+            return Fit(self, self.train(task))
+        watcher = Validation(task.data, validation, patience)
+        self._validate(task, watcher)
+        return Fit(self, watcher.best, curve=watcher.history)
+
+    def _validate(self, task: Task, watcher: Validation) -> None:
+        """A family that cannot be scored as it trains is trained anew for several lengths."""
+        if not (self.last.reports_epochs or (epochs := getattr(self.last, "epochs", 0))):
+            raise TypeError(f"{self.last!r} has no epochs to validate; bkit.compare scores it")
+        watched = replace(task, validation=watcher if self.last.reports_epochs else None)
+        if self.parent is not None:
+            watched.parents[self.parent] = self.parent.train(task)
+        if self.last.reports_epochs:
+            self.train(watched)
+            return
+        for n in sorted({round(epochs ** (k / 7)) for k in range(8)}):
+            chain = self.using(epochs=n).train(watched)
+            if watcher.stops(chain, n, rms(chain.residuals)):
+                return
 
     def then(self, stage: Any) -> Model:
         """Fit `stage`, a model or any fit/predict object, on what this model leaves unexplained."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bkit.core.stages import Chain
+from bkit.core.validation import Validation
 from bkit.ratings.encoding import Data, Rows
 from bkit.ratings.pairs import Pairs
 from bkit.ratings.ratings import Ratings
@@ -31,6 +32,7 @@ class Task:
     given_probe: Probe | None = None
     rehearsing: bool = False  # is the Probe hidden from `data`?
     cached: bool = False  # may a blend take its members' predictions from the cache?
+    validation: Validation | None = None  # for the last stage to report its epochs to
     parents: dict[Settings, Chain] = field(default_factory=dict, init=False)
 
     @staticmethod

@@ -7,6 +7,7 @@ their number, and `BKIT_SCHEDULER` sends them to a Dask cluster instead.
 import os
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -42,8 +43,11 @@ def _store(request: Request, predictions: Floats) -> None:
         cache.put(f"predictions/{key(request)}", key(request), predictions)
 
 
-def forecast(requests: Sequence[Request], local: bool = False) -> list[Floats]:
-    """Each request's unclipped predictions, in the models' unit. If `local`, no data leaves."""
+def forecast(requests: Sequence[Request], local: bool = False, tolerant: bool = False) -> list[Any]:
+    """Each request's unclipped predictions, in the models' unit. If `local`, no data leaves.
+
+    If `tolerant`, a request that fails gets its error in their place, and the others go on.
+    """
     done: dict[Request, Floats] = {}
     levels: dict[Request, int] = {}
 
@@ -61,11 +65,11 @@ def forecast(requests: Sequence[Request], local: bool = False) -> list[Floats]:
     for request in requests:
         plan(request)
     for level in sorted(set(levels.values())):
-        done |= _run([r for r in levels if levels[r] == level], local or level > 0)
+        done |= _run([r for r in levels if levels[r] == level], local or level > 0, tolerant)
     return [done[request] for request in requests]
 
 
-def _run(requests: list[Request], local: bool) -> dict[Request, Floats]:
+def _run(requests: list[Request], local: bool, tolerant: bool) -> dict[Request, Floats]:
     families = defaultdict(list)
     for request in sorted(requests, key=lambda r: -len(_lineage(r.model))):  # children first
         families[request.task, _root(request.model)].append(request)
@@ -79,6 +83,8 @@ def _run(requests: list[Request], local: bool) -> dict[Request, Floats]:
         everything = chain(((job, _work(job)) for job in theirs), results)
         for job, predictions in parallel.progress(everything, "fitting", len(jobs)):
             done |= dict(zip(job, predictions, strict=True))
+            if not tolerant and (errors := [x for x in predictions if isinstance(x, Exception)]):
+                raise errors[0]
     return done
 
 
@@ -115,7 +121,8 @@ def _on_cluster(jobs: list[Job], address: str) -> Results:
         for future in as_completed(sent, loop=client.loop):
             job, predictions = sent[future], future.result()
             for request, values in zip(job, predictions, strict=True):
-                _store(request, values)  # the worker has a disk of its own
+                if not isinstance(values, Exception):
+                    _store(request, values)  # the worker has a disk of its own
             yield job, predictions
 
 
@@ -126,25 +133,28 @@ def _work_elsewhere(orders: dict[str, Request], task: Task) -> list[Floats]:
     return _work(job)
 
 
-def _work(job: Job) -> list[Floats]:
+def _work(job: Job) -> list[Any]:
     """Fit models that share a parent, storing each result as soon as it is there."""
-    task, results = replace(job[0].task, cached=True), []
+    task = replace(job[0].task, cached=True)
+    return [_answer(r, task, sum(other.model == r.model for other in job) > 1) for r in job]
+
+
+def _answer(request: Request, task: Task, again: bool) -> Floats | Exception:
     try:
-        for request in job:
-            with _turn(request):
-                if (predictions := stored(request)) is None:
-                    again = sum(other.model == request.model for other in job) > 1
-                    predictions = request.model.train(task, keep=again).predict(request.rows)
-                    if not np.isfinite(predictions).all():
-                        raise FloatingPointError("its predictions are not finite")
-                    _store(request, predictions)
-            results.append(predictions)
+        with _turn(request):
+            if (predictions := stored(request)) is None:
+                predictions = request.model.train(task, keep=again).predict(request.rows)
+                if not np.isfinite(predictions).all():
+                    raise FloatingPointError("its predictions are not finite")
+                _store(request, predictions)
+        return predictions
+    except CancelledError:
+        raise
     except Exception as error:
         if request.model.cacheable and type(error) in PLAIN:
-            raise type(error)(f"{request.model!r} failed: {error}") from error
+            return type(error)(f"{request.model!r} failed: {error}")
         error.add_note(f"{request.model!r} failed.")
-        raise
-    return results
+        return error
 
 
 @contextmanager

@@ -1,5 +1,6 @@
-"""Experiments: held-out predictions, their RMSE, and how sure a difference is."""
+"""Experiments: held-out predictions, their errors, and how sure a difference is."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from bkit.core.model import Request, as_model
 from bkit.core.outside import vector
 from bkit.core.task import Task
 from bkit.experiments.jobs import forecast
+from bkit.experiments.slices import SLICES, sliced
 from bkit.ratings.ratings import Ratings
 from bkit.ratings.splits import Split
 from bkit.support import checks
@@ -18,12 +20,17 @@ from bkit.support.arrays import Floats, sort_by
 
 Trial = Split | tuple[Ratings, Ratings]
 RESAMPLES = 2000
+GROUPS = 5000  # more users than this are resampled in so many random groups
+FEW = 5  # a slice with fewer users gets no interval
+POWERS = {"rmse": 2, "mae": 1}  # each metric is (mean |error|^p)^(1/p)
 
 
 def compare(
     models: Mapping[str, Any] | Sequence[Any],
     splits: Trial | Sequence[Trial],
     *,
+    metrics: str | Sequence[str] = "rmse",
+    by: str | None = None,
     against: str | None = None,
     pairs: bool | None = None,
     seed: int = 0,
@@ -34,14 +41,36 @@ def compare(
     A Split is scored on Quiz and Test together, and a (train, test) tuple on test. Several splits
     are pooled, and the k-th is trained with `seed` + k, so that the intervals cover seed noise.
     As in `fit`, only a Split's held-out pairs count in N(u); `pairs` overrules that.
+
+    `metrics` are "rmse" and "mae"; the difference is in the first. `by` gives a row per slice:
+    "user support", "film support", "genre", "date" or "fold". A model that fails has null scores
+    and its reason in an `error` column, unless all fail, which raises.
     """
-    trials = _trials(splits)
-    if against is not None:
-        checks.choice("against", against, named(models))
-    tables = _predict(models, trials, pairs, seed, threads, clip=True)
+    trials, models = _trials(splits), named(models)
+    _metrics(metrics)
+    checks.choice("against", against, [None, *models])
+    checks.choice("by", by, [None, *SLICES])
+    predicted = _predict(models, trials, pairs, seed, threads, clip=True, tolerant=True)
     truth = pl.concat([_held_out(trial).frame.select("user", "rating") for trial in trials],
                       how="vertical_relaxed")  # fmt: skip
-    return score(pl.concat(tables), truth, against=against)
+    if by:
+        sides = ((t.known if isinstance(t, Split) else t[0], _held_out(t)) for t in trials)
+        truth = truth.with_columns(sliced(by, sides))
+    failed = {name: error for name, error in predicted.items() if isinstance(error, Exception)}
+    if against in failed or len(failed) == len(models):
+        raise failed[against or next(iter(failed))]
+    working = {name: values for name, values in predicted.items() if name not in failed}
+    table = score(working, truth, metrics=metrics, by=by, against=against)
+    if not failed:
+        return table
+    reasons = {name: f"{type(error).__name__}: {error}" for name, error in failed.items()}
+    for name, reason in reasons.items():
+        logging.getLogger("bkit").warning("%s has no score. %s", name, reason)
+    rows = pl.DataFrame({"model": [*models], "error": [*map(reasons.get, models)]})
+    if by:
+        rows = table.select(by).unique(maintain_order=True).join(rows, how="cross")
+    rows = rows.join(table, ["model", by] if by else "model", "left", maintain_order="left")
+    return rows.select(*table.columns, "error")
 
 
 def predictions(
@@ -57,34 +86,66 @@ def predictions(
 
     The rows of a list of splits follow one another, with seeds as in `compare`.
     """
-    return pl.concat(_predict(models, _trials(split), pairs, seed, threads, clip))
+    return pl.DataFrame(_predict(named(models), _trials(split), pairs, seed, threads, clip))
 
 
 def score(
-    predicted: Any, truth: Ratings | pl.DataFrame, *, against: str | None = None
+    predicted: Any,
+    truth: Ratings | pl.DataFrame,
+    *,
+    metrics: str | Sequence[str] = "rmse",
+    by: str | None = None,
+    against: str | None = None,
 ) -> pl.DataFrame:
-    """The table of `compare`, for columns of predictions that are already made.
+    """The table of `compare`, for predictions that are already made. `by` is a column of `truth`.
 
-    low and high bound a 95% interval for the difference in RMSE. One user's errors go together,
-    so the bootstrap resamples users, and the same users for every model.
+    low and high bound a 95% interval for the difference. One user's errors go together, so the
+    bootstrap resamples users, and the same users for every model.
     """
     frame = truth.frame if isinstance(truth, Ratings) else truth
     given = predicted.to_dict() if isinstance(predicted, pl.DataFrame) else dict(predicted)
-    names = list(given)
+    names, metrics = list(given), _metrics(metrics)
     checks.choice("against", against, [None, *names])
+    checks.choice("by", by, [None, *frame.columns])
     reference = 0 if against is None else names.index(against)
     user, r = frame["user"].rank("dense").to_numpy() - 1, frame["rating"].to_numpy()
-    squares = ((vector(given[name], len(r), name) - r) ** 2 for name in names)
-    sums = np.column_stack([np.bincount(user), *(np.bincount(user, s) for s in squares)])
-    rng, n = np.random.default_rng(0), len(sums)
-    draws = [np.bincount(rng.integers(n, size=n), minlength=n) @ sums for _ in range(RESAMPLES)]
-    totals = np.array([sums.sum(axis=0), *draws])
-    rmse = np.sqrt(totals[:, 1:] / totals[:, :1])
-    gaps = rmse - rmse[:, [reference]]
-    low, high = np.quantile(gaps[1:], [0.025, 0.975], axis=0)
-    return pl.DataFrame(
-        {"model": names, "rmse": rmse[0], "difference": gaps[0], "low": low, "high": high}
+    errors = [np.abs(vector(given[name], len(r), name) - r) for name in names]
+    rng, n = np.random.default_rng(0), int(user.max()) + 1
+    if n > GROUPS:
+        user, n = (rng.permutation(n) % GROUPS)[user], GROUPS
+    draws = np.array(
+        [np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(RESAMPLES)], float
     )
+
+    def table(rows: Any) -> pl.DataFrame:
+        theirs, p = user[rows], POWERS[metrics[0]]
+        sizes = np.bincount(theirs, minlength=n)
+        sums = [np.bincount(theirs, e[rows] ** p, n) for e in errors]
+        totals = draws @ np.column_stack([sizes, *sums])
+        totals = totals[totals[:, 0] > 0]
+        drawn = (totals[:, 1:] / totals[:, :1]) ** (1 / p)
+        low, high = np.quantile(drawn - drawn[:, [reference]], [0.025, 0.975], axis=0)
+        scores = {
+            metric: np.array([np.mean(e[rows] ** POWERS[metric]) for e in errors])
+            ** (1 / POWERS[metric])
+            for metric in metrics
+        }
+        gaps = scores[metrics[0]] - scores[metrics[0]][reference]
+        found = pl.DataFrame(
+            {"model": names, **scores, "difference": gaps, "low": low, "high": high}
+        )
+        if by is None:
+            return found
+        enough = pl.when(len(sizes.nonzero()[0]) >= FEW).then(pl.col("low", "high"))
+        return found.with_columns(enough, ratings=len(theirs))
+
+    if by is None:
+        return table(slice(None))
+    slices = frame.select(by).with_row_index("row")
+    slices = slices.explode(by) if frame[by].dtype == pl.List else slices
+    slices = slices.group_by(by).agg("row").sort(by)
+    tables = pl.concat(table(rows.to_numpy()) for rows in slices["row"])
+    return tables.insert_column(0, slices[by].gather(np.arange(len(tables)) // len(names)))
 
 
 def named(models: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
@@ -99,6 +160,13 @@ def named(models: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
     for n, model in enumerate(map(as_model, models), 1):
         found[f"{model!r} #{n}" if repr(model) in found else repr(model)] = model
     return found
+
+
+def _metrics(metrics: str | Sequence[str]) -> list[str]:
+    chosen = [metrics] if isinstance(metrics, str) else list(metrics)
+    for metric in chosen or [""]:
+        checks.choice("each metric", metric, POWERS)
+    return chosen
 
 
 def _trials(splits: Any) -> list[Trial]:
@@ -116,10 +184,17 @@ def _held_out(trial: Trial) -> Ratings:
 
 
 def _predict(
-    models: Any, trials: list[Trial], pairs: bool | None, seed: int, threads: int | None, clip: bool
-) -> list[pl.DataFrame]:
+    models: dict[str, Any],
+    trials: list[Trial],
+    pairs: bool | None,
+    seed: int,
+    threads: int | None,
+    clip: bool,
+    tolerant: bool = False,
+) -> dict[str, Any]:
+    """Each model's predictions for all trials in turn or, if `tolerant`, its first error."""
     checks.choice("pairs", pairs, (None, True, False))
-    models, requests, plans = named(models), [], []
+    requests, plans = [], []
     checks.integer("seed", seed, 0)
     for k, trial in enumerate(trials):
         if isinstance(trial, Split):
@@ -131,8 +206,12 @@ def _predict(
         rows = rows.take(order)
         requests += [Request(model, task, rows) for model in models.values()]
         plans.append((task.data, np.argsort(order)))
-    results = iter(forecast(requests))
-    tables: list[dict[str, Floats]] = [
-        {name: on_scale(next(results)[back], data, clip) for name in models} for data, back in plans
-    ]
-    return [pl.DataFrame(table) for table in tables]
+    results = forecast(requests, tolerant=tolerant)
+
+    def joined(parts: list[Any]) -> Floats | Exception:
+        if errors := [part for part in parts if isinstance(part, Exception)]:
+            return errors[0]
+        pieces = zip(parts, plans, strict=True)
+        return np.concatenate([on_scale(part[back], data, clip) for part, (data, back) in pieces])
+
+    return {name: joined(results[k :: len(models)]) for k, name in enumerate(models)}

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from bkit.core.model import Model
 from bkit.models.additive import defaults
 from bkit.models.additive.symbols import SYMBOLS
 from bkit.support import checks
-from bkit.support.settings import Count, Fraction, Range
+from bkit.support.settings import Count, Fraction, Positive, Range
 
 ByName = tuple[tuple[str, float], ...]  # a dict that can be hashed
-NUMBERS = ("epochs", "anneal", "spread")
+NUMBERS = ("epochs", "anneal", "spread", "rate_scale")
 BY_NAME = ("rate", "penalty", "shrinkage")
 
 
@@ -28,6 +28,7 @@ class Formula(Model):
     rate: ByName = ()
     penalty: ByName = ()
     shrinkage: ByName = ()
+    rate_scale: Positive | None = field(default=None, metadata={"before": None})
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -86,6 +87,7 @@ class Formula(Model):
         found: dict[str, Any] = {"epochs": epochs, "anneal": self.anneal, "spread": spread}
         size = n_ratings, epochs, self.symbols
         for name in BY_NAME:
-            rule = {SYMBOLS[s].name: defaults.default(name, s, *size) for s in self.symbols}
+            scale = (name == "rate" and self.rate_scale) or 1
+            rule = {SYMBOLS[s].name: scale * defaults.default(name, s, *size) for s in self.symbols}
             found[name] = rule | dict(getattr(self, name)) | fixed
         return found

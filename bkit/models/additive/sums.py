@@ -22,6 +22,7 @@ class Term(Model):
 
     place: ClassVar[Any]  # in the printed formula
     fixed: ClassVar[bool] = False
+    reports_epochs = True
 
     @property
     def symbols(self) -> dict[str, bool]:
@@ -67,10 +68,12 @@ class Sum(Formula):
     """mu plus the terms, all trained together by stochastic gradient descent (section 2).
 
     `rate`, `penalty` and `shrinkage` take one number for every kind of parameter, or a dict such
-    as {"item_factors": 0.01}; what is left out follows the default rule. Rates fall in a straight
-    line towards 0, or by the factor `anneal` each epoch. `spread` is the length of the
-    films' random starting vectors.
+    as {"item_factors": 0.01}; what is left out follows the default rule, whose rates `rate_scale`
+    multiplies. Rates fall in a straight line towards 0, or by the factor `anneal` each epoch.
+    `spread` is the length of the films' random starting vectors.
     """
+
+    reports_epochs = True
 
     def __add__(self, other: Term | Sum) -> Sum:
         if not isinstance(other, Term | Sum):

@@ -12,6 +12,7 @@ import numpy as np
 
 from bkit.core.stages import Chain
 from bkit.core.task import Task
+from bkit.core.validation import Validation
 from bkit.models.additive import layout, starts
 from bkit.models.additive.formula import BY_NAME, Formula
 from bkit.models.additive.kernel.arguments import Rate
@@ -32,8 +33,9 @@ def train(model: Formula, task: Task, parent: Chain, kind: type[P]) -> P:
     if threads > 1:
         checks.memory(layout.copies(model, task.data, threads), f"{threads} threads", "Use fewer.")
     start = partial(starts.first, kind, model, task, parent)
+    stops = task.validation and partial(_validated, task.validation, parent)
     rule = _converged(
-        start, model.symbols, parent.residuals, lambda: task.rng().spawn(2)[1], threads
+        start, model.symbols, parent.residuals, lambda: task.rng().spawn(2)[1], threads, stops
     )
     if len(rule.a_uj) and model.option("compact") is None:
         logging.getLogger("bkit").warning("%r keeps its per-day factors in compact form", model)
@@ -47,16 +49,32 @@ def fold_in(host: P, guest: Chain) -> P:
     return _converged(start, own, guest.residuals, lambda: np.random.default_rng(0), 1)
 
 
+def _validated(validation: Validation, parent: Chain, rule: Any, history: list[float]) -> bool:
+    """Hand over a copy, as training goes on in the rule's own arrays."""
+    values = {symbol: layout.zeros(*x.shape) for symbol, x in rule.values.items()}
+    for symbol, x in values.items():
+        x[:] = rule.values[symbol]
+    copy = rule.but(values=values, a_uj=rule.a_uj.copy(), history=np.array(history))
+    return validation.stops(parent.then(copy), len(history), history[-1])
+
+
 def _converged(
-    start: Callable[[], P], learnt: list[str], targets: Floats, rng: Any, threads: int
+    start: Callable[[], P],
+    learnt: list[str],
+    targets: Floats,
+    rng: Any,
+    threads: int,
+    stops: Any = None,
 ) -> P:
     """Should rates no higher than the defaults diverge, start again with half of them."""
     for attempt in range(ATTEMPTS):
         rule = start()
         rates = {name: rate / 2**attempt for name, rate in rule.settings["rate"].items()}
         rule = replace(rule, settings=rule.settings | {"rate": rates})
-        if trained := _descend(rule, learnt, targets, rng(), threads):
+        if trained := _descend(rule, learnt, targets, rng(), threads, stops):
             return trained
+        if (rule.model.rate_scale or 1) > 1:
+            raise FloatingPointError("training diverged. Lower the rate_scale, to 1 if need be")
         usual = replace(rule.model, rate=()).settings(len(rule.data))["rate"]
         if high := {name: usual[name] for name, rate in rule.model.rate if rate > usual[name]}:
             lower = ", ".join(f'"{name}": {0.9 * rate:.2g}' for name, rate in high.items())
@@ -69,7 +87,9 @@ def _converged(
     )
 
 
-def _descend(rule: P, learnt: list[str], targets: Floats, rng: Any, threads: int) -> P | None:
+def _descend(
+    rule: P, learnt: list[str], targets: Floats, rng: Any, threads: int, stops: Any
+) -> P | None:
     """Stochastic gradient descent on the symbols `learnt`. None if it diverges."""
     data, settings, history = rule.data, rule.settings, []
     start = data.start
@@ -92,6 +112,8 @@ def _descend(rule: P, learnt: list[str], targets: Floats, rng: Any, threads: int
         history.append(np.sqrt(learner.sweep(users, visits, rates, threads) / len(data)))
         if not history[-1] < limit:
             return None
+        if stops and stops(rule, history):
+            break
     if not all(np.isfinite(rule.values[s].sum()) for s in learnt):  # the last steps leave no error
         return None
     return rule.but(history=np.array(history))

@@ -26,6 +26,7 @@ class Tiny:
             np.float32(rng.normal(0, 0.8, shape)) for shape in shapes
         )
         self.values, self.softmax = np.float32([-1, -0.5, 0, 0.5, 1]), levels > 1
+        self.tie = rbm._tie(self.values if self.softmax else NONE) / (2 if self.softmax else 1)
         v0 = np.exp(self.prior + self.y[:2, None] * self.values)
         self.v0 = v0 / v0.sum(axis=1, keepdims=True)
         if self.softmax:
@@ -48,9 +49,10 @@ class Tiny:
     def visit(self, times, steps, rate):
         h, rng = np.zeros((1, 3), np.float32), np.random.default_rng(0)
         scale = (self.prior, self.values) if self.softmax else (NONE, NONE)
+        tie = self.tie
         rbm._visit(np.zeros(times, np.int64), np.array([0, 3]), np.int32([0, 1, 2]), self.y, SCORES,
                    *scale, np.float32([GAIN]), self.w, self.b, self.c, self.d, h,
-                   np.zeros(3, np.float32), rng, steps, np.float32(rate))  # fmt: skip
+                   np.zeros(3, np.float32), tie @ tie, rng, steps, np.float32(rate))  # fmt: skip
         return h[0]
 
 
@@ -73,6 +75,8 @@ def test_a_long_chain_climbs_the_exact_likelihood(levels):
                 array[index] = old + step
                 heights.append(tiny.log_likelihood())
             slopes.append((heights[0] - heights[1]) / 0.02)
+        if name == "w":
+            slopes = (tiny.tie @ tiny.tie @ np.reshape(slopes, array.shape)).ravel()
         assert np.abs(slopes).max() > 0.05
         found = (getattr(moved, name) - array).ravel() / (0.02 * pace)
         np.testing.assert_allclose(found, slopes, atol=0.04, rtol=0.1)

@@ -15,11 +15,12 @@ from bkit.models.least_squares.product import Product, with_bias
 from bkit.models.scored import LEVELS, Scored, score
 from bkit.ratings.encoding import Data, Rows
 from bkit.support import parallel
-from bkit.support.arrays import Floats, Ints, expect, rms, single
+from bkit.support.arrays import Floats, Ints, expect, rms, single, unit_length
 from bkit.support.jit import kernel
 from bkit.support.settings import Count, Fraction, NonNegative
 
 TILTS = np.linspace(-8, 8, 321)
+ALONG, APART = 2.0, 0.4  # a weight's spread along the rating scale, and for each score on its own
 BUSY = 50  # g_u = (1 + n_u / BUSY)^-1/2
 RATE_B, RATE_C, RATE_D = np.float32(0.1), np.float32(0.1), np.float32(10)  # as multiples of W's
 
@@ -35,13 +36,16 @@ class RBM(Model):
     falls with n_u, or a busy user's hidden units would saturate. D, which reads all of N(u), is
     what makes it `conditional`. `steps` is the length of the Gibbs chain. The rate falls to 0 in
     a straight line, or by the factor `decay` each epoch.
+
+    A softmax does not know that 4 lies between 3 and 5, and few films have the ratings to teach it.
+    So the five W_i.f start and move mostly together, in proportion to their scores' values.
     """
 
     hidden: Count = 100
     conditional: bool = True
     epochs: Count = 14
     rate: NonNegative | None = None
-    penalty: NonNegative = 2.0
+    penalty: NonNegative = 5.0
     steps: Count = 1
     decay: Fraction | None = None
     usual_rate: ClassVar[float] = 0.075
@@ -63,14 +67,15 @@ class RBM(Model):
         """Each user's g_u (P(h = 1 | v) - 1/2), and W and b."""
         data, rng, f = task.data, task.rng(), self.hidden
         rated, gain = Scored.of(data, y, rng), single((1 + data.user_support / BUSY) ** -0.5)
-        w = rng.standard_normal((data.n_items, self.levels, f), np.float32)
+        tie = _tie(values)
+        w = tie @ rng.standard_normal((data.n_items, self.levels, f), np.float32)
         w *= single(0.5 / f**0.5 * data.item_support / (data.item_support + 50))[:, None, None]
         b, c = np.zeros((data.n_items, self.levels), np.float32), np.zeros(f, np.float32)
         d = np.zeros((data.n_items * self.conditional, f), np.float32)
         h = np.zeros((data.n_users, f), np.float32)
         # A film meets its penalty once per rating, so it is shared out among them.
         shrink = single(self.penalty / np.maximum(data.item_support, 1))
-        machine = *rated, prior, values, gain, w, b, c, d, h, shrink, rng
+        machine = *rated, prior, values, gain, w, b, c, d, h, shrink, tie @ tie, rng
         for users, rate in rated.epochs(self, rng, f * self.levels * self.steps, b, c, w[:, 0, 0]):
             _visit(users, *machine, self.steps, rate)
         for users in rated.shuffled(rng, f * self.levels):
@@ -139,6 +144,14 @@ class Machine(Learnt):
             expect(x, scores)
 
 
+def _tie(values: Floats) -> Floats:
+    """The root of the prior covariance between one weight's scores. A normal unit has only one."""
+    if not len(values):
+        return np.ones((1, 1), np.float32)
+    [x] = unit_length(values[None] - values.mean())
+    return single(ALONG * np.outer(x, x) + APART * np.eye(LEVELS))
+
+
 def _softmax(logits: Floats) -> Floats:
     odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
     return odds / odds.sum(axis=-1, keepdims=True)
@@ -153,8 +166,8 @@ def _tilt(mean: Floats, prior: Floats, values: Floats) -> Floats:
 @kernel
 def _visit(
     users: Ints, start: Ints, items: Ints, y: Floats, score: Ints, prior: Floats, values: Floats,
-    gain: Floats, w: Floats, b: Floats, c: Floats, d: Floats, h: Floats, shrink: Floats, rng: Any,
-    steps: int, rate: Any,
+    gain: Floats, w: Floats, b: Floats, c: Floats, d: Floats, h: Floats, shrink: Floats,
+    together: Floats, rng: Any, steps: int, rate: Any,
 ) -> None:  # fmt: skip
     """For each user: find h from the data, dream for `steps` steps, and move towards the data."""
     _, levels, f = w.shape
@@ -212,7 +225,10 @@ def _visit(
             for k in range(f if len(d) else 0):
                 d[j, k] = keep * (d[j, k] + RATE_D * rate * norm * (h[u, k] - dream_h[k]))
             for s in range(levels if score[first + m] else 0):
-                up, down = rate * g * v[m, s], rate * g * dream_v[m, s]
+                up = down = np.float32(0)
+                for t in range(levels):
+                    up += rate * g * together[s, t] * v[m, t]
+                    down += rate * g * together[s, t] * dream_v[m, t]
                 b[j, s] = keep * (b[j, s] + RATE_B * rate * (v[m, s] - dream_v[m, s]))
                 for k in range(f):
                     w[j, s, k] = keep * (w[j, s, k] + up * h[u, k] - down * dream_h[k])

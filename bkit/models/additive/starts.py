@@ -123,8 +123,9 @@ def _with_neighbours(rule: P, targets: Floats, threads: int) -> P:
             w[low:high] = table.rows(np.arange(low, high)).clip(0)
 
         parallel.spread(fill, table.sparse.blocks(), threads)
-    if prior and (largest := w.max()):
-        w *= 0.01 / largest  # small enough for the sigmoid to be a straight line
+    if prior and (totals := w.sum(axis=1)).any():
+        w /= (totals + np.median(totals[totals > 0]))[:, None]  # as a kNN divides by its total
+        w *= 0.01 / w.max()  # small enough for the sigmoid to be a straight line
         term = rule.only({"w", "c", "height"}).added(data, threads)
         b_u, b_i = fixed_biases(data, targets)
         left = targets - b_u[data.u] - b_i[data.i]

@@ -43,12 +43,16 @@ class SameDay(Model):
 
 @dataclass(frozen=True, repr=False)
 class SimilarRecent(SameDay):
-    """Like `SameDay`, with each of the user's ratings weighted by s_ij^2 exp(-theta days apart)."""
+    """Like `SameDay`, with each of the user's ratings weighted by s_ij^2 exp(-theta days apart).
+
+    The report's s is the plain correlation, `Similarity(shrinkage=0)`. That is 1 or -1 for many
+    pairs with few common raters, so the default shrinks it a little.
+    """
 
     alpha: NonNegative = 5
     beta: Annotated[float, Range(1e-06)] = 1
     theta: NonNegative = 0.2
-    similarity: Similarity = Similarity()  # noqa: RUF009
+    similarity: Similarity = Similarity(shrinkage=10)  # noqa: RUF009
 
     def learn(self, task: Task, parent: Chain) -> Learnt:
         data = task.data

@@ -21,8 +21,8 @@ MODULES = [path.stem for path in FILES if "\nCONTRACT = " in path.read_text("utf
 MODELS = [model for name in MODULES for model in import_module(name).CONTRACT]
 
 EFFECTS = bkit.GlobalEffects()
-# Each family with its default settings. Those in the second list have no bias for the user, or
-# average residuals without asking whether they predict, so are allowed to fall further behind.
+# Each family with its default settings. Those in the second list have no bias for the user, so
+# they have only to keep up with the mean where that is worse than the baseline.
 WITH_BIASES = [
     *(make(20) for make in (bkit.svd, bkit.asymmetric_svd, bkit.svdpp, bkit.svdpp3)),
     bkit.integrated(20),
@@ -33,10 +33,13 @@ WITH_BIASES = [
     bkit.SimuFctr().then(bkit.GaussFctr()),
     bkit.NNMF().then(bkit.Adaptive()),
     *(EFFECTS.then(make()) for make in (bkit.Regression, bkit.RBM, bkit.GaussianRBM, bkit.KNN)),
-    *(EFFECTS.then(make()) for make in (bkit.SameDay, bkit.SimilarRecent)),
+    *(EFFECTS.then(make()) for make in (bkit.JointKNN, bkit.SameDay, bkit.SimilarRecent)),
+    *(EFFECTS.then(bkit.KNN(30, bkit.Similarity(kind))) for kind in ("support", "naive support")),
+    EFFECTS.then(bkit.KNN(30, bkit.Similarity("mse", power=10))),
+    *(EFFECTS.then(bkit.Regression(name)) for name in ("BIN-SVD3", "BIN-SVD3-USER")),
     bkit.blend([bkit.baseline(), bkit.SimuFctr()]),
 ]
-WITHOUT = [EFFECTS.then(bkit.JointKNN()), bkit.BinarySVD(), bkit.RBM(), bkit.GaussianRBM()]
+WITHOUT = [bkit.BinarySVD(), bkit.RBM(), bkit.GaussianRBM()]
 
 
 @pytest.fixture(scope="module", params=MODELS, ids=lambda model: repr(model)[:70])
@@ -142,10 +145,9 @@ def test_defaults_keep_up_with_the_baseline_on_any_shape(shape, model):
         pytest.skip("undated")
     ours, theirs = (m.fit(train).predict(test) - test.r for m in (model, bkit.baseline()))
     if model in WITHOUT:
-        assert rms(ours) < 1.07 * max(rms(theirs), test.r.std())
-    else:
-        excess = ours**2 - (1.02 * theirs) ** 2
-        assert excess.mean() < 1.96 * excess.std() / len(excess) ** 0.5
+        theirs = max(theirs, train.r.mean() - test.r, key=rms)
+    excess = ours**2 - (1.02 * theirs) ** 2
+    assert excess.mean() < 1.96 * excess.std() / len(excess) ** 0.5
 
 
 @pytest.fixture(scope="module")

@@ -106,12 +106,13 @@ def test_damping_is_a_share_of_the_typical_total(small):
 
 def shrunk_products(x, prior=None):
     rated = (~np.isnan(x)).astype(float)
-    n = rated @ rated.T
+    n, xy = rated @ rated.T, np.nan_to_num(x) @ np.nan_to_num(x).T
     if prior is None:
         with np.errstate(invalid="ignore"):
             phi = np.corrcoef(np.pad(rated, ((0, 0), (0, 1))))
-        prior = np.nan_to_num(phi).clip(0) ** 2
-    return (np.nan_to_num(x) @ np.nan_to_num(x).T + 20 * prior) / (n + 20)
+        m = n.clip(1)
+        prior = np.minimum(np.nan_to_num(phi).clip(0) ** 2, xy.clip(0) / m + 3 / m**0.5)
+    return (xy + 20 * prior) / (n + 20)
 
 
 @pytest.mark.parametrize("by", ["item", "user"])

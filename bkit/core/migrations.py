@@ -48,6 +48,8 @@ STEPS: dict[int, list[Step]] = {
         # Ratings and similarities
         rename("Table", "Similarities"),
         add("Calendar", beta=0.4, reach=np.inf),
+        add("Average", fewest=0),
+        add("Joint", leeway=1e9),
         # Additive models
         rename("Additive", compact="a_uj"),
         add("Additive", groups=()),

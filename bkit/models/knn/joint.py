@@ -34,7 +34,8 @@ class JointKNN(Local):
 
         residuals  (sum_v res_vj res_vk + shrinkage phi^2) / (n_jk + shrinkage), over their
                    n_jk common raters v, with residuals scaled to variance 1; phi is the
-                   correlation of rating j at all with rating k at all, or 0 if that is negative
+                   correlation of rating j at all with rating k at all, or 0 if that is negative,
+                   and phi^2 is at most 3 standard errors above what those raters show
         binary     Bin-kNN: n_jk / sqrt(n_j n_k), the cosine in the rated/unrated matrix
         factors    Fctr-kNN: the cosine between the item vectors of `source`
         slow       Slow-kNN: the mean of (res_vj - res_vi)(res_vk - res_vi), shrunk towards 1
@@ -87,6 +88,7 @@ class Joint(NamedTuple):
     sparse: Sparse
     vectors: Floats | None
     matrix: Floats | None = None  # every inner product, if they are few enough
+    leeway: float = 3.0  # standard errors by which phi^2 may exceed the measured mean product
 
     def weights(self, i: Ints, places: Ints, s: Floats, lists: Lists) -> Floats:
         items = np.column_stack((np.where(places < 0, -1, lists.member[places]), i))
@@ -123,6 +125,8 @@ class Joint(NamedTuple):
         everyone = len(self.sparse.rated.start)  # and one more, so that no item is rated by all
         variance_j, variance_k = (np.maximum(m * (1 - m / everyone), 1e-3) for m in (n_j, n_k))
         phi2 = np.maximum(n - n_j / everyone * n_k, 0) ** 2 / variance_j / variance_k
+        m = np.maximum(n, 1)
+        phi2 = np.minimum(phi2, (xy.clip(0) + self.leeway * np.sqrt(m)) / m)
         return (xy + self.shrinkage * phi2) / (n + self.shrinkage)
 
     def stored(self, threads: int) -> Joint:
@@ -137,6 +141,9 @@ class Joint(NamedTuple):
     def cost(self, k: int) -> float:
         lookup = self.matrix is not None or self.vectors is not None
         return 5 * k * (k + (0 if lookup else len(self.sparse.rated.member) / self.sparse.size / 5))
+
+    def on_data_of(self, other: Joint) -> Joint:
+        return self._replace(sparse=other.sparse, matrix=None)
 
     def check(self, size: int) -> None:
         self.sparse.check(size)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Annotated, NamedTuple, Protocol
+from typing import Annotated, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from bkit.support.arrays import Floats, Ints
 from bkit.support.settings import Count, NonNegative, Range
 
 Work = Callable[[Ints, Ints, Ints, Floats], None]
+FEWEST = 4
 MOST_HELD = 1 << 26  # similarities, when they are not all stored
 
 
@@ -30,6 +31,9 @@ class Weigher(Protocol):
 
     def cost(self, k: int) -> float:
         """Roughly the nanoseconds that one query takes."""
+
+    def on_data_of(self, other: Any) -> Weigher:
+        """The same constants, with the ratings that another of its class holds."""
 
     def check(self, size: int) -> None:
         """As `Learnt.check`, for `size` items."""
@@ -67,7 +71,9 @@ class Local(Model):
 class KNN(Local):
     """The lecture's weighted average: w_j = s_ij / (sum_j s_ij + damping * the typical such sum).
 
-    Damping pulls a prediction with weak neighbours towards the base; the lecture has none.
+    Damping pulls a prediction with weak neighbours towards the base; the lecture has none. Only
+    a correlation says that a neighbour predicts, so under other similarities a damped average is
+    also over at least 4 neighbours, with residuals of 0 for those that are missing.
     """
 
     damping: NonNegative = 0.3
@@ -80,17 +86,24 @@ class KNN(Local):
         totals = np.zeros(len(sample))
         rule.visit(sample, lambda q, i, places, s: totals.put(q, s.sum(1)), task.cores)
         typical = float(np.median(totals[totals > 0])) if totals.any() else 0.0
-        return replace(rule, weigher=Average(self.damping * typical))
+        fewest = 0 if self.similarity.kind in ("pearson", "corr", "cosine") else FEWEST
+        return replace(rule, weigher=Average(self.damping * typical, fewest))
 
 
 class Average(NamedTuple):
     damping: float
+    fewest: int = 0
 
     def weights(self, i: Ints, places: Ints, s: Floats, lists: Lists) -> Floats:
-        return s / np.maximum(np.einsum("qk->q", s) + self.damping, 1e-37)[:, None]
+        total = np.maximum(np.einsum("qk->q", s), 1e-37)[:, None]
+        usual = np.einsum("qk,qk->q", s / total, s)[:, None]
+        return s / np.maximum(total + self.damping, self.fewest * usual)
 
     def cost(self, k: int) -> float:
         return 10 * k
+
+    def on_data_of(self, other: Average) -> Average:
+        return self
 
     def check(self, size: int) -> None:
         pass
@@ -182,8 +195,7 @@ class Neighbourhood(Learnt):
         residuals[data.by_item[1]], residuals[len(data) :] = self.lists.value, guest.residuals
         both = replace(data, u=rows.u, i=rows.i, t=rows.t, r=np.concatenate((data.r, new.r)))
         rule = self.model.build(both, residuals, None)
-        weigher = self.weigher if isinstance(self.weigher, Average) else rule.weigher
-        return replace(rule, weigher=weigher, guest=True)
+        return replace(rule, weigher=self.weigher.on_data_of(rule.weigher), guest=True)
 
     def item_similarity(self, item: int) -> Floats | None:
         return self.table.rows(np.array([item]))[0] if self.model.by == "item" else None

@@ -25,6 +25,7 @@ PENALTIES = {
 }  # fmt: skip
 SHRINK = 100.0  # a film needs this many ratings for half its say in a covariance
 RARE = 10.0  # and this many for half its length among the binary vectors
+SHORT = 10  # with fewer ratings than this for each user, the penalties grow
 LANDMARKS = 200
 
 
@@ -43,7 +44,9 @@ class Regression(Model):
 
     def learn(self, task: Task, parent: Chain) -> Learnt:
         data, res = task.data, parent.residuals
-        solver = Solver(self.penalty or PENALTIES[self.vectors])
+        # A short history is much of what the vectors were made from, so they fit it too well.
+        short = max(SHORT * np.count_nonzero(data.user_support) / len(data), 1)
+        solver = Solver(self.penalty or PENALTIES[self.vectors] * short**2)
         if self.vectors.startswith("BIN"):
             liked = data.r >= (data.low + data.high) / 2 / data.unit - 1e-4
             rows, y = binary(data, liked if "3" in self.vectors else None)

@@ -3,13 +3,15 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from conftest import made_up
 from hypothesis import given
 from hypothesis import strategies as st
 
 import bkit
 from bkit.core.task import Task
 from bkit.ensembles import ridge
-from bkit.ensembles.weights import KINDS, Terms
+from bkit.ensembles.weights import KINDS, Covariates
+from bkit.ratings import splits
 
 FILM, BOTH, ALL = (bkit.GlobalEffects(n) for n in (1, 2, 10))
 PAIR = [FILM, ALL]
@@ -50,19 +52,11 @@ def test_ridge_matches_its_equation(seed, s, penalty):
     np.testing.assert_allclose(mixed.predict(predicted), (y.mean() + x @ w).clip(y.min(), y.max()))
 
 
-def test_non_negative_weights_meet_the_optimality_conditions():
-    predicted, y = columns()
-    x = np.column_stack([stack(predicted), -predicted["m0"] - y])
-    line = ridge.lines(ridge.moments(x, y), [(0.01, False)])[0]
-    slope = x.T @ (line.intercept + x @ line.weights - y) / len(y) + 0.01 * (line.weights - 1 / 5)
-    assert line.weights[-1] == 0 and slope[-1] > 0
-    np.testing.assert_allclose(slope[line.weights > 0], 0, atol=1e-8)
-
-
-def test_cross_validation_frees_a_needed_sign_and_tames_noise():
+def test_the_usual_penalty_frees_a_needed_sign_and_tames_noise():
     rng = np.random.default_rng(0)
-    y, shared = rng.normal(size=(2, 2000))
+    y, shared = rng.normal(size=(2, 20_000))
     needed = bkit.mix({"noisy": y + shared, "noise": shared}, y)
+    assert needed.penalty == pytest.approx(0.15 * (2 / 20_000) ** 0.5)
     np.testing.assert_allclose(needed.weights["weight"], [1, -1], atol=0.01)
     signal, noise = rng.normal(size=(2, 2000))
     many = pl.DataFrame(signal[:, None] + rng.normal(0, 0.1, (2000, 60)))
@@ -74,7 +68,7 @@ def test_cross_validation_frees_a_needed_sign_and_tames_noise():
 @pytest.mark.parametrize("kind", KINDS[1:])
 def test_local_coefficients_match_dense_ridge(split, kind):
     task = Task.of(split)
-    z = Terms.of(kind, task.rehearsal.data, task.probe.rows).matrix(task.probe.rows)
+    z = Covariates.of(kind, task.rehearsal.data, task.probe.rows).matrix(task.probe.rows)
     rng = np.random.default_rng(0)
     x, left = rng.normal(size=(z.shape[0], 2)), rng.normal(size=z.shape[0])
     design = (z.toarray()[:, :, None] * x[:, None]).reshape(len(x), -1)
@@ -117,13 +111,56 @@ def test_the_protocol_by_hand(split, refit):
     np.testing.assert_allclose(fit.predict(split.hidden, clip=False), expected, atol=1e-4)
 
 
-def test_columns_give_what_the_model_gives(split):
-    models = {"film": FILM, "all": ALL}
-    mixed = bkit.mix(bkit.probe_predictions(models, split), split.probe, 0.001)
-    fit = bkit.blend(models, penalty=0.001).fit(split)
-    hidden = bkit.predictions(models, split, clip=False)
-    np.testing.assert_allclose(mixed.predict(hidden), fit.predict(split.hidden), atol=2e-3)
-    np.testing.assert_allclose(fit.arrays["weights"]["weight"], mixed.weights["weight"], atol=2e-3)
+@pytest.fixture(scope="module")
+def long_histories():
+    """Nine ratings a user are too few for a Probe here."""
+    return bkit.load(made_up(30, 200, 0.7))
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_widening_takes_a_tenth_from_the_latest_in_any_order_of_rows(long_histories, dated):
+    frame = long_histories.frame if dated else long_histories.frame.drop("date")
+    split = bkit.load(frame).prize_split()
+    wide = split.widened()
+    assert len(split.probe) < len(wide.probe) == len(split.known) // 10
+    assert set(zip(split.part, wide.part, strict=True)) == {(0, 0), (0, 1), (1, 1), (2, 2), (3, 3)}
+    assert wide.widened() is wide
+    other = bkit.load(frame.reverse().with_columns(rating=6 - pl.col("rating"))).prize_split()
+    assert other.widened().part[::-1].tolist() == wide.part.tolist()
+    if dated:
+        train = frame.with_columns(new=wide.part).filter(split.part == 0)
+        back = train.with_columns(pl.col("date").rank("min", descending=True).over("user"))
+        assert back.filter(new=1)["date"].max() <= 3 * train["new"].sum() / 30 + 1
+
+
+def test_an_ample_probe_is_left_alone():
+    u, part = np.arange(2_000_000) // 200, (np.arange(2_000_000) % 20 == 0).astype(np.uint8)
+    assert not len(splits.widening(u, u, None, part))
+    part[0] = 0
+    assert len(splits.widening(u, u, None, part)) == 1
+
+
+def test_which_blends_widen(long_histories):
+    split = long_histories.prize_split()
+    probe, hidden = bkit.probe_predictions(PAIR, split), bkit.predictions(PAIR, split, clip=False)
+    narrow = bkit.mix(probe, split.probe).weights["weight"]
+    mine = bkit.given(split, probe[:, 1], hidden[:, 1])
+    for model in bkit.blend(PAIR, refit=False), bkit.blend([FILM, mine]):
+        np.testing.assert_allclose(model.fit(split).arrays["weights"]["weight"], narrow, atol=1e-4)
+    bkit.blend([FILM, bkit.blend([FILM, mine])]).fit(split)  # it has nothing for a wider Probe
+    plain = Task.of(long_histories)
+    assert len(plain.probe.r) < len(plain.widened.probe.r) == len(long_histories) // 10
+
+
+@pytest.mark.parametrize("penalty", [None, 0.1])
+def test_columns_give_what_the_model_gives(long_histories, penalty):
+    split = long_histories.prize_split()
+    models, wide = {"film": FILM, "all": bkit.blend(PAIR, "bins")}, split.widened()
+    mixed = bkit.mix(bkit.probe_predictions(models, wide, seed=1), wide.probe, penalty)
+    fit = bkit.blend(models, penalty=penalty).fit(split, seed=1)
+    hidden = bkit.predictions(models, split, seed=1, clip=False)
+    np.testing.assert_allclose(mixed.predict(hidden), fit.predict(split.hidden), atol=1e-5)
+    np.testing.assert_allclose(fit.arrays["weights"]["weight"], mixed.weights["weight"], atol=1e-5)
     assert fit.explain(100, 7)["term"].to_list() == ["mean", "intercept", "film", "all"]
 
 
@@ -196,18 +233,20 @@ def test_plain_ratings_bring_their_own_probe(ratings):
     assert bkit.blend(PAIR).fit(train).rmse(test) < FILM.fit(train).rmse(test) - 0.02
 
 
-@given(st.integers(0, 99))
-def test_forward_selection_matches_trying_every_column(seed):
+@given(st.integers(0, 99), st.sampled_from([None, 0, 0.3]))
+def test_forward_selection_matches_mixing_with_every_column(seed, penalty):
     predicted, y = columns(60, 6, seed)
 
     def loss(names):
-        x = np.column_stack([np.ones(len(y)), *(predicted[name] for name in names)])
-        return np.linalg.lstsq(x, y)[1][0]
+        mixed = bkit.mix({name: predicted[name] for name in names}, y, penalty)
+        w = mixed.weights["weight"].to_numpy()
+        errors = y - mixed.intercept - w @ [predicted[name] for name in names]
+        return np.mean(errors**2) / y.var() + mixed.penalty * np.sum((w - 1 / len(w)) ** 2)
 
     order = []
     while left := [name for name in predicted if name not in order]:
         order.append(min(left, key=lambda name: loss([*order, name])))
-    assert bkit.forward_selection(predicted, y, 1e-9) == order
+    assert bkit.forward_selection(predicted, y, penalty) == order
 
 
 def test_rounded_scores_recover_the_regression_on_the_quiz():

@@ -50,6 +50,9 @@ STEPS: dict[int, list[Step]] = {
         add("Calendar", beta=0.4, reach=np.inf),
         add("Average", fewest=0),
         add("Joint", leeway=1e9),
+        # Blends
+        rename("Terms", "Covariates"),
+        rename("Blended", terms="covariates"),
         # Additive models
         rename("Additive", compact="a_uj"),
         add("Additive", groups=()),

@@ -12,7 +12,7 @@ from bkit.core.validation import Validation
 from bkit.ratings.encoding import Data, Rows
 from bkit.ratings.pairs import Pairs
 from bkit.ratings.ratings import Ratings
-from bkit.ratings.splits import Split, latest
+from bkit.ratings.splits import PROBE, TRAIN, Split, latest, widening
 from bkit.support import checks, parallel
 from bkit.support.arrays import Floats, digest, sort_by
 from bkit.support.lazy import lazy
@@ -76,6 +76,18 @@ class Task:
         if not len(held):
             raise ValueError("too few ratings to set a Probe aside: no user has two")
         return Probe(self.data.take(held), self.data.r[held])
+
+    @lazy
+    def widened(self) -> Task:
+        """The same task with the Probe of `Split.widened`. A rehearsal's Probe is settled."""
+        if self.rehearsing:
+            return self
+        data, part = self.data, np.full(len(self.data), TRAIN, np.uint8)
+        part[data.locate(self.probe.rows)] = PROBE
+        if not len(more := widening(data.u, data.i, data.t, part)):
+            return self
+        part[more] = PROBE
+        return replace(self, given_probe=Probe(data.take(part == PROBE), data.r[part == PROBE]))
 
     @lazy
     def rehearsal(self) -> Task:

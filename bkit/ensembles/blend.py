@@ -14,7 +14,7 @@ from bkit.core.outside import Given, vector
 from bkit.core.stages import Chain, Learnt, Share
 from bkit.core.task import Task
 from bkit.ensembles.ridge import FOLDS, fold_of, regress, regress_locally
-from bkit.ensembles.weights import KINDS, Terms
+from bkit.ensembles.weights import KINDS, Covariates
 from bkit.experiments.jobs import forecast, stored
 from bkit.experiments.scores import named
 from bkit.ratings.encoding import NO_ROWS, Data, Rows
@@ -41,9 +41,9 @@ def blend(
         "personal"  w = a + b[i] + c[u]
         "support"   w = a + b[i] + c * m_i + d * m_u, with m the centred log support
 
-    a shrinks towards equal weights, and the rest towards 0. Cross-validation on the Probe sets
-    how much, and whether a may be negative; a `penalty` asks for plain ridge on a instead.
-    With `refit=False` the members never train on the Probe.
+    a shrinks towards equal weights, and the rest towards 0. Unless `penalty` says how much, a's
+    is 0.15 sqrt(members / Probe ratings). The Probe is that of `Split.widened`, unless a member is
+    `given` or `refit=False`, with which the members never train on the Probe.
     """
     by_name = isinstance(members, Mapping)
     if isinstance(members, Mapping | list | tuple):
@@ -97,37 +97,38 @@ class Blend(Model):
         final = task if self.refit else task.rehearsal
         return self._rehearsals(task) + [Request(member, final, rows) for member in self.members]
 
+    def _widened(self, task: Task) -> Task:
+        """Given predictions cover one Probe only, and without a refit the members lose it."""
+        fixed = any(isinstance(getattr(x, "predictor", None), Given) for x in self.all_parts)
+        return task.widened if self.refit and not fixed else task
+
     def _rehearsals(self, task: Task) -> list[Request]:
+        task = self._widened(task)
         return [Request(member, task.rehearsal, task.probe.rows) for member in self.members]
 
     def learn(self, task: Task, parent: Chain) -> Learnt:
+        final, task = task if self.refit else task.rehearsal, self._widened(task)
         rows, mean = task.probe.rows, task.rehearsal.data.mean
         size = len(self.members) + 2
         checks.memory(32 * size * (len(rows) + size * FOLDS), "Weighing the members", "Use fewer.")
         x = np.column_stack(forecast(self._rehearsals(task), local=True)).astype(float) - mean
         y = task.probe.r.astype(float) - mean
-        terms = Terms.of(self.kind, task.rehearsal.data, rows)
-        z, inner = terms.matrix(rows), fold_of(rows.u, rows.i)
+        covariates = Covariates.of(self.kind, task.rehearsal.data, rows)
+        z, inner = covariates.matrix(rows), fold_of(rows.u, rows.i)
         # A rehearsal is judged on this same Probe, so no row may set its own weights.
         outer = fold_of(rows.u, rows.i, salt=1)
         samples = [outer != f for f in range(FOLDS)] if task.rehearsing else [outer >= 0]
         fits = [self._weigh(z[s], x[s], y[s], inner[s]) for s in samples]
         intercepts, tables = map(np.array, zip(*fits, strict=True))
-        used = np.flatnonzero(tables.any(axis=(0, 1)))  # the others need no refit
-        final = task if self.refit else task.rehearsal
         members = tuple(
-            Deferred(self.members[k], final)
-            if task.cached
-            else self.members[k].train(final, keep=True)
-            for k in progress(used, "members")
+            Deferred(member, final) if task.cached else member.train(final, keep=True)
+            for member in progress(self.members, "members")
         )
         names = self.names or tuple(named(self.members))
-        return Blended(
-            tuple(names[k] for k in used), members, mean, intercepts, tables[:, :, used], terms
-        )
+        return Blended(names, members, mean, intercepts, tables, covariates)
 
     def _weigh(self, z: Any, x: Floats, y: Floats, fold: Floats) -> tuple[float, Floats]:
-        line = regress(x, y, fold, self.penalty)
+        line = regress(x, y, self.penalty)
         if not z.shape[1]:
             return line.intercept, line.weights[None]
         left = y - line.intercept - (x * line.weights).sum(axis=1)
@@ -163,14 +164,14 @@ class Blended(Learnt):
     members: tuple[Chain | Deferred, ...]
     mean: float
     intercepts: Floats  # one per fold in a rehearsal, else just one
-    coefficients: Floats  # fold x (a, then the columns of `terms`) x member
-    terms: Terms
+    coefficients: Floats  # fold x (a, then the columns of `covariates`) x member
+    covariates: Covariates
 
     def _parts(self, rows: Rows) -> Iterator[Floats]:
         """The constant, then each member's share."""
         fold = fold_of(rows.u, rows.i, salt=1) % len(self.intercepts)
         yield self.mean + self.intercepts[fold]
-        z = self.terms.matrix(rows)
+        z = self.covariates.matrix(rows)
         for table, member in zip(self.coefficients.T, self.members, strict=True):
             weight = table[0, fold] + (z @ table[1:])[np.arange(len(rows)), fold]
             yield weight * (member.predict(rows) - self.mean)
@@ -184,12 +185,14 @@ class Blended(Learnt):
 
     def fold_in(self, guest: Chain) -> Learnt:
         coefficients = self.coefficients
-        if self.terms.kind == "personal":  # a guest had no Probe, so their own coefficients are 0
-            shared = coefficients[:, : -len(self.terms.user_support)]
+        if (
+            self.covariates.kind == "personal"
+        ):  # a guest had no Probe, so their own coefficients are 0
+            shared = coefficients[:, : -len(self.covariates.user_support)]
             coefficients = np.pad(shared, ((0, 0), (0, guest.data.n_users), (0, 0)))
         members = tuple(member.fold_in(guest.data) for member in self.members)
-        terms = replace(self.terms, user_support=guest.data.user_support)
-        return replace(self, members=members, coefficients=coefficients, terms=terms)
+        covariates = replace(self.covariates, user_support=guest.data.user_support)
+        return replace(self, members=members, coefficients=coefficients, covariates=covariates)
 
     def tables(self, data: Data) -> dict[str, pl.DataFrame]:
         weights = self.coefficients[:, 0].mean(axis=0)
@@ -200,9 +203,9 @@ class Blended(Learnt):
         return 1 + self.coefficients[0].size + sum(m.n_parameters for m in self.members)
 
     def check(self, data: Data) -> None:
-        expect(self.terms.user_support, data.n_users)
-        expect(self.terms.item_support, data.n_items)
-        columns = 1 + sum(term.size for term in self.terms.at(NO_ROWS))
+        expect(self.covariates.user_support, data.n_users)
+        expect(self.covariates.item_support, data.n_items)
+        columns = 1 + sum(each.size for each in self.covariates.at(NO_ROWS))
         expect(self.coefficients, len(self.intercepts), columns, len(self.names))
         for _, member in zip(self.names, self.members, strict=True):
             member.check(data)  # type: ignore[union-attr]  # a Deferred is never saved

@@ -11,7 +11,7 @@ from bkit.core.fit import on_scale
 from bkit.core.model import Request
 from bkit.core.outside import vector
 from bkit.core.task import Task
-from bkit.ensembles.ridge import FOLDS, covariance, fold_of, moments, regress
+from bkit.ensembles.ridge import regress, select
 from bkit.experiments.jobs import forecast
 from bkit.experiments.scores import named
 from bkit.ratings.ratings import Ratings
@@ -46,7 +46,7 @@ def probe_predictions(
 ) -> pl.DataFrame:
     """What a blend sees: a column per model trained without the Probe, a row per Probe rating.
 
-    The predictions are unclipped, and cached.
+    The predictions are unclipped, and cached. Pass `split.widened()` for the Probe of `blend`.
     """
     if not isinstance(split, Split):
         raise TypeError("only a Split has a Probe: make one with ratings.prize_split()")
@@ -63,28 +63,17 @@ def mix(predicted: Any, truth: Any, penalty: float | None = None) -> Mix:
     checks.number("penalty", penalty, optional=True)
     r = _values(truth)
     names, x = _matrix(predicted, len(r))
-    fold = fold_of(truth.u, truth.i) if isinstance(truth, Ratings) else np.arange(len(r)) % FOLDS
-    mean, unit = r.mean(), r.std() or 1
-    line = regress((x - mean) / unit, (r - mean) / unit, fold, penalty)
-    intercept = float(line.intercept * unit + mean * (1 - line.weights.sum()))
+    line = regress(x, r, penalty)
     weights = pl.DataFrame({"member": names, "weight": line.weights})
-    return Mix(weights, intercept, line.penalty, (float(r.min()), float(r.max())))
+    return Mix(weights, line.intercept, line.penalty, (float(r.min()), float(r.max())))
 
 
-def forward_selection(predicted: Any, truth: Any, penalty: float = 0.001) -> list[str]:
-    """Figure 2's order: next comes the column that most lowers the ridge loss on `truth`."""
-    checks.number("penalty", penalty, 1e-9)
+def forward_selection(predicted: Any, truth: Any, penalty: float | None = None) -> list[str]:
+    """Figure 2's order: next comes the column that most lowers the loss of `mix` on `truth`."""
+    checks.number("penalty", penalty, optional=True)
     r = _values(truth)
     names, x = _matrix(predicted, len(r))
-    with serial_blas():
-        _, cov = covariance(moments(x - r.mean(), r - r.mean()))
-    cov += penalty * (r.var() or 1) * np.eye(len(cov))
-    left, order = list(range(len(names))), []
-    while left:
-        k = left.pop(int(np.argmax(cov[left, -1] ** 2 / cov[left, left])))
-        cov -= np.outer(cov[k], cov[k]) / cov[k, k]  # what column k leaves of all the others
-        order.append(names[k])
-    return order
+    return [names[k] for k in select(x, r, penalty)]
 
 
 def quiz_blend(

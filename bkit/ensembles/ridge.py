@@ -1,6 +1,5 @@
-"""Ridge regression of ratings on predictions, with the penalty chosen by cross-validation."""
+"""Ridge regression of ratings on predictions; one penalty rule serves to select and to mix."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,17 +8,15 @@ from bkit.support.arrays import Floats, Ints
 from bkit.support.parallel import progress, serial_blas
 
 FOLDS = 5
-PENALTIES = (1.0, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 1e-5)  # per rating
 LOCAL_PENALTIES = (1e4, 1e3, 100.0, 10.0)  # per coefficient
 
 
 class Line(NamedTuple):
-    """intercept + x @ weights, and the setting that gave it."""
+    """intercept + x @ weights, and the penalty that gave it."""
 
     intercept: float
     weights: Floats
     penalty: float
-    signed: bool  # may a weight be negative?
 
 
 def fold_of(u: Ints, i: Ints, salt: int = 0) -> Ints:
@@ -31,54 +28,46 @@ def fold_of(u: Ints, i: Ints, salt: int = 0) -> Ints:
     return (h % np.uint64(FOLDS)).astype(np.int8)
 
 
-def moments(x: Floats, y: Floats) -> Floats:
-    """Z'Z for Z = [1, x, y]: all that a regression needs to know about its rows."""
-    z = np.column_stack([np.ones(len(y)), x, y])
-    return z.T @ z
+def usual_penalty(members: int, ratings: int) -> float:
+    """More for more weights to learn, and less for more ratings to learn them from."""
+    return 0.15 * (members / ratings) ** 0.5
 
 
-def covariance(sums: Floats) -> tuple[Floats, Floats]:
-    """The mean and covariance of [x, y], from their `moments`."""
-    n = max(sums[0, 0], 1)
-    mean = sums[0, 1:] / n
-    return mean, sums[1:, 1:] / n - np.outer(mean, mean)
-
-
-def lines(sums: Floats, settings: Sequence[tuple[float, bool]]) -> list[Line]:
-    """For each (penalty, signed), minimise mean (y - c - x @ w)^2 + penalty * |w - 1/s|^2."""
-    from scipy.optimize import nnls
-
-    mean, cov = covariance(sums)
-    values, vectors = np.linalg.eigh(cov[:-1, :-1])
-    found = []
-    for penalty, signed in settings:
-        # The same problem as |root * (vectors' w) - target|^2, which stays sound when collinear.
-        root = np.sqrt(values.clip(0) + max(penalty, 1e-9))
-        target = vectors.T @ (cov[:-1, -1] + penalty / len(root)) / root
-        if signed:
-            w = vectors @ (target / root)
-        else:
-            w = nnls(root[:, None] * vectors.T, target, maxiter=100 * len(root))[0]
-        found.append(Line(float(mean[-1] - mean[:-1] @ w), w, penalty, signed))
-    return found
-
-
-def regress(x: Floats, y: Floats, fold: Ints, penalty: float | None = None) -> Line:
-    """Plain ridge at a given penalty; else the penalty and sign rule that cross-validate best."""
+def regress(x: Floats, y: Floats, penalty: float | None = None) -> Line:
+    """Minimise mean (y - c - x @ w)^2 / var(y) + penalty * |w - 1/s|^2, for s columns."""
+    s = x.shape[1]
+    penalty = usual_penalty(s, len(y)) if penalty is None else penalty
     with serial_blas():
-        parts = [moments(x[fold == f], y[fold == f]) for f in range(FOLDS)]
-        total = np.sum(parts, axis=0)
-        if penalty is not None:
-            return lines(total, [(penalty, True)])[0]
-        settings = [(p, signed) for signed in (False, True) for p in PENALTIES]
-        errors = np.zeros(len(settings))
-        for part in parts:
-            for n, line in enumerate(lines(total - part, settings)):
-                v = np.r_[line.intercept, line.weights, -1]
-                errors[n] += v @ part @ v
-        # The two sign rules often agree; rounding must not choose between them.
-        best = np.argmax(errors <= errors.min() + 1e-9 * len(y))
-        return lines(total, [settings[best]])[0]
+        w = np.linalg.solve(*_equations(_covariance(x, y), penalty, s))
+        return Line(float(y.mean() - x.mean(axis=0) @ w), w, penalty)
+
+
+def select(x: Floats, y: Floats, penalty: float | None = None) -> list[int]:
+    """The columns in greedy order: next comes the one that leaves `regress` the least loss."""
+    left, chosen = list(range(x.shape[1])), list[int]()
+    with serial_blas():
+        cov = _covariance(x, y)
+        for s in range(1, len(left) + 1):
+            A, b = _equations(cov, usual_penalty(s, len(y)) if penalty is None else penalty, s)
+            # Take out of each candidate what the chosen columns already explain.
+            shared = A[np.ix_(chosen, left)]
+            z = np.linalg.solve(A[np.ix_(chosen, chosen)], shared)
+            gain = (b[left] - b[chosen] @ z) ** 2 / (A[left, left] - (shared * z).sum(axis=0))
+            chosen.append(left.pop(int(gain.argmax())))
+    return chosen
+
+
+def _covariance(x: Floats, y: Floats) -> Floats:
+    """Of [x, y], with y's variance as the unit."""
+    z = np.column_stack([x, y])
+    z -= z.mean(axis=0)
+    return z.T @ z / len(y) / (y.var() or 1)
+
+
+def _equations(cov: Floats, penalty: float, s: int) -> tuple[Floats, Floats]:
+    """A w = b. A trace of penalty keeps it solvable when columns are collinear."""
+    penalty = max(penalty, 1e-9)
+    return cov[:-1, :-1] + penalty * np.eye(len(cov) - 1), cov[:-1, -1] + penalty / s
 
 
 def regress_locally(z: Any, x: Floats, left: Floats, fold: Ints) -> Floats:

@@ -14,7 +14,7 @@ KINDS = ("ridge", "bins", "personal", "support")
 BINS = 15
 
 
-class Term(NamedTuple):
+class Covariate(NamedTuple):
     """Adds value * coefficients[code] to the weights of each row."""
 
     size: int
@@ -23,7 +23,7 @@ class Term(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Terms:
+class Covariates:
     kind: str
     user_support: Ints
     item_support: Ints
@@ -31,25 +31,25 @@ class Terms:
     centres: tuple[float, float]  # the Probe's mean log support of users and of films
 
     @staticmethod
-    def of(kind: str, data: Data, probe: Rows) -> Terms:
+    def of(kind: str, data: Data, probe: Rows) -> Covariates:
         n_u, n_i = data.user_support[probe.u], data.item_support[probe.i]
         edges = np.quantile(np.minimum(n_u, n_i), np.arange(1, BINS) / BINS)
         centres = float(np.log1p(n_u).mean()), float(np.log1p(n_i).mean())
-        return Terms(kind, data.user_support, data.item_support, edges, centres)
+        return Covariates(kind, data.user_support, data.item_support, edges, centres)
 
-    def at(self, rows: Rows) -> list[Term]:
-        """The terms besides the constant a. A user's own comes last, for `fold_in` to replace."""
+    def at(self, rows: Rows) -> list[Covariate]:
+        """What varies a weight. A user's own comes last, for `fold_in` to replace."""
         n_u, n_i = self.user_support[rows.u], self.item_support[rows.i]
         zero, one = np.broadcast_to(0, len(rows)), np.broadcast_to(1.0, len(rows))
-        film = Term(len(self.item_support), rows.i, one)
+        film = Covariate(len(self.item_support), rows.i, one)
         match self.kind:
             case "bins":
-                return [Term(BINS, np.searchsorted(self.edges, np.minimum(n_u, n_i)), one)]
+                return [Covariate(BINS, np.searchsorted(self.edges, np.minimum(n_u, n_i)), one)]
             case "personal":
-                return [film, Term(len(self.user_support), rows.u, one)]
+                return [film, Covariate(len(self.user_support), rows.u, one)]
             case "support":
                 m_u, m_i = np.log1p(n_u) - self.centres[0], np.log1p(n_i) - self.centres[1]
-                return [film, Term(1, zero, m_i), Term(1, zero, m_u)]
+                return [film, Covariate(1, zero, m_i), Covariate(1, zero, m_u)]
         return []
 
     def matrix(self, rows: Rows) -> Any:

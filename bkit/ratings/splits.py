@@ -13,6 +13,8 @@ from bkit.support.arrays import Ints, Mask, count, sort_by
 from bkit.support.lazy import lazy
 
 TRAIN, PROBE, QUIZ, TEST, QUIZ_OR_TEST = range(5)
+# A Probe to blend on: its share of the known ratings, a size that is ample, and the pool per row.
+SHARE, AMPLE, POOL = 0.1, 100_000, 3
 R = TypeVar("R", bound=Pairs)  # Ratings, in practice: splitting never reads a rating's value
 
 
@@ -40,6 +42,15 @@ class Split(Generic[R]):
         hidden = f"Quiz {quiz:,}, Test {test:,}" if self.marked else f"Quiz and Test {both:,}"
         sizes = f"{'official ' * self.official}train {train:,}, Probe {probe:,}, {hidden}"
         return f"<{getattr(self.ratings, 'name', 'pairs')}: {sizes}>"
+
+    def widened(self) -> Split[R]:
+        """The same Quiz and Test, with a Probe large enough to blend on: see `widening`."""
+        x = self.ratings
+        if not len(more := widening(x.u, x.i, x.t, self.part)):
+            return self
+        part = self.part.copy()
+        part[more] = PROBE
+        return replace(self, part=part)
 
     def take(self, rows: Ints | Mask) -> Split[R]:
         """Some of the ratings, each in the set that it was in."""
@@ -92,10 +103,31 @@ class Split(Generic[R]):
 
 
 def latest(u: Ints, i: Ints, t: Ints | None, rng: np.random.Generator) -> Ints:
-    """The rows of each user's last min(9, n // 2) ratings; chance orders those of one day."""
+    """The rows of each user's last min(9, n // 2) ratings."""
+    n, back = count(u, int(u.max()) + 1), np.arange(1, 10)
+    return _in_time(u, i, t, rng)[(np.cumsum(n)[:, None] - back)[back <= n[:, None] // 2]]
+
+
+def widening(u: Ints, i: Ints, t: Ints | None, part: Ints) -> Ints:
+    """The training rows that bring Probe up to a tenth of the known ratings, or to 100,000.
+
+    They are a random third of the latest, taken equally far back for every user, so that they are
+    like the ratings to be predicted and yet leave most recent ones to train on.
+    """
+    wanted = min(int(SHARE * np.count_nonzero(part <= PROBE)), AMPLE)
+    if (lacking := wanted - np.count_nonzero(part == PROBE)) <= 0:
+        return np.empty(0, int)
+    rng, rows = np.random.default_rng(0), np.flatnonzero(part == TRAIN)
+    rows = rows[_in_time(u[rows], i[rows], None if t is None else t[rows], rng)]
+    user = u[rows]
+    back = np.cumsum(np.bincount(user))[user] - np.arange(len(rows))
+    spare = np.diff(user, prepend=-1) == 0  # a user's first rating stays
+    pool = rows[spare][np.argsort(back[spare], kind="stable")[: POOL * lacking]]
+    return rng.permutation(pool)[:lacking]
+
+
+def _in_time(u: Ints, i: Ints, t: Ints | None, rng: np.random.Generator) -> Ints:
+    """The order by user and day; chance orders the ratings of one day."""
     order = sort_by(u, i)  # so that the rows' own order has no say
     rng.shuffle(order)
-    order = sort_by(*([u] if t is None else [u, t]), rows=order)
-    n = count(u, int(u.max()) + 1)
-    back = np.arange(1, 10)
-    return order[(np.cumsum(n)[:, None] - back)[back <= n[:, None] // 2]]
+    return sort_by(*([u] if t is None else [u, t]), rows=order)

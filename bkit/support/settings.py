@@ -61,6 +61,11 @@ class Settings:
         return [x for x in flat if isinstance(x, Settings)]
 
     @property
+    def all_parts(self) -> list[Any]:
+        """This description, and those inside it at any depth."""
+        return [self, *(inner for part in self.parts for inner in part.all_parts)]
+
+    @property
     def cacheable(self) -> bool:
         """Do the settings and bkit's own code settle the predictions?"""
         return _is_bkits(type(self)) and all(part.cacheable for part in self.parts)

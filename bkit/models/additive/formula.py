@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from bkit.core.model import Model
-from bkit.models.additive import defaults
+from bkit.models.additive import defaults, papers
 from bkit.models.additive.symbols import SYMBOLS
 from bkit.support import checks
 from bkit.support.settings import Count, Fraction, Positive, Range
@@ -29,6 +29,7 @@ class Formula(Model):
     penalty: ByName = ()
     shrinkage: ByName = ()
     rate_scale: Positive | None = field(default=None, metadata={"before": None})
+    published: bool = field(default=False, metadata={"before": False})
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -52,8 +53,9 @@ class Formula(Model):
             object.__setattr__(self, setting, tuple(pairs))
 
     def __repr__(self) -> str:
-        given = {name: dict(getattr(self, name)) or None for name in BY_NAME}
+        given: dict[str, Any] = {name: dict(getattr(self, name)) or None for name in BY_NAME}
         given = {name: getattr(self, name) for name in NUMBERS} | given
+        given["published"] = self.published or None
         shown = ", ".join(f"{name}={value}" for name, value in given.items() if value is not None)
         terms = " + ".join(map(repr, self.terms))
         return f"({terms}).using({shown})" if shown else terms
@@ -79,15 +81,28 @@ class Formula(Model):
         values = (getattr(term, name, None) for term in self.terms)
         return next((value for value in values if value is not None), otherwise)
 
-    def settings(self, n_ratings: int) -> dict[str, Any]:
-        """Everything that training on so many ratings will use, in the form that `using` takes."""
+    def pace(self, symbol: str, epoch: int, epochs: int) -> float:
+        """The share of its first rate that a symbol has in this epoch."""
+        if self.anneal is not None:
+            return self.anneal**epoch
+        if self.published:
+            return 0.9**epoch if symbol in papers.recipe(self.symbols)[2] else 1
+        return 1 - epoch / epochs
+
+    def settings(self, n_ratings: int, stars: float = 1, dev_unit: float = 1) -> dict[str, Any]:
+        """Everything that training on so many ratings will use, in the form that `using` takes.
+
+        `stars` and `dev_unit` are the kernel's units, to which published constants are converted.
+        """
+        printed = papers.settings(self.symbols, stars, dev_unit) if self.published else {}
         fixed = {SYMBOLS[s].name: 0.0 for term in self.terms if term.fixed for s in term.symbols}
-        epochs = self.epochs or defaults.usual_epochs(n_ratings)
+        epochs = self.epochs or printed.get("epochs") or defaults.usual_epochs(n_ratings)
         spread = self.spread or defaults.scaled("spread", defaults.SPREAD, n_ratings)
         found: dict[str, Any] = {"epochs": epochs, "anneal": self.anneal, "spread": spread}
         size = n_ratings, epochs, self.symbols
         for name in BY_NAME:
+            rule = {SYMBOLS[s].name: defaults.default(name, s, *size) for s in self.symbols}
             scale = (name == "rate" and self.rate_scale) or 1
-            rule = {SYMBOLS[s].name: scale * defaults.default(name, s, *size) for s in self.symbols}
+            rule = {kind: scale * x for kind, x in (rule | printed.get(name, {})).items()}
             found[name] = rule | dict(getattr(self, name)) | fixed
         return found

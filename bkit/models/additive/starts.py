@@ -77,14 +77,19 @@ def blank(kind: type[P], model: Formula, parent: Chain, host: P | None) -> P:
     if host:
         own = {"data": data, "calendar": calendar, "a_uj": a_uj, "res": res, "groups": tables}
         return replace(host, values=values, **own)  # type: ignore[arg-type]
-    settings, nearest = _settings(model, data, bool(len(a_uj))), np.empty((0, 0), np.uint32)
+    settings = _settings(model, data, calendar, bool(len(a_uj)))
+    nearest = np.empty((0, 0), np.uint32)
     fixed = res, b_j, tables, nearest, NEARNESS
     return kind(model, settings, data, calendar, values, a_uj, *fixed, history=NO_FLOATS)
 
 
-def _settings(model: Formula, data: Data, compact: bool) -> dict[str, Any]:
+def _settings(
+    model: Formula, data: Data, calendar: Calendar | None, compact: bool
+) -> dict[str, Any]:
     """The model's settings, as they apply to these ratings."""
-    settings, weight = model.settings(len(data)), defaults.tail_weight(data.r)
+    stars = 4 * data.unit / (data.high - data.low or 1)  # any scale is read as 1 to 5
+    settings = model.settings(len(data), stars, calendar.dev_unit if calendar else 1)
+    weight = defaults.tail_weight(data.r)
     for name in settings["rate"].keys() - {"user_bias", "item_bias"}:
         settings["rate"][name] /= weight
         settings["penalty"][name] *= weight
@@ -111,7 +116,8 @@ def _with_neighbours(rule: P, targets: Floats, threads: int) -> P:
     model, data, w = rule.model, rule.data, rule.values["w"]
     similarity = model.option("similarity")
     share = defaults.BESIDE_FACTORS if "q" in model.symbols else 1
-    prior = model.option("prior", defaults.PRIOR * share / defaults.tail_weight(data.r) ** 2)
+    usual = defaults.PRIOR * share / defaults.tail_weight(data.r) ** 2
+    prior = model.option("prior", 0 if model.published else usual)
     if k := layout.neighbours(model, data):
         index, w[:] = nearest(data, rule.res, similarity, k, threads)
         index[index < 0] = data.n_items - 1  # nobody has rated the stranger

@@ -70,7 +70,8 @@ class Sum(Formula):
     `rate`, `penalty` and `shrinkage` take one number for every kind of parameter, or a dict such
     as {"item_factors": 0.01}; what is left out follows the default rule, whose rates `rate_scale`
     multiplies. Rates fall in a straight line towards 0, or by the factor `anneal` each epoch.
-    `spread` is the length of the films' random starting vectors.
+    `spread` is the length of the films' random starting vectors. `published=True` puts the
+    papers' constants, which suit the Netflix data, in the place of the default rule.
     """
 
     reports_epochs = True
@@ -85,7 +86,9 @@ class Sum(Formula):
             if len(values) > 1:
                 raise ValueError(f"the two sides differ in {name}; set it on the sum instead")
             settings[name] = values.pop() if values else None
-        return Sum(self.terms + other.terms, **settings)
+        return Sum(
+            self.terms + other.terms, published=self.published or other.published, **settings
+        )
 
     def using(self, **settings: Any) -> Any:
         """The sum's settings, or its terms', such as `factors`. A dict adds to the one there."""

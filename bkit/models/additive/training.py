@@ -103,11 +103,10 @@ def _descend(
     users = np.flatnonzero(np.diff(start)).astype(np.uint32)
     learner = Replicas(rule, threads) if threads > 1 else rule
     first = {s: [np.float32(settings[x][SYMBOLS[s].name]) for x in BY_NAME] for s in rule.values}
-    epochs, anneal = settings["epochs"], settings["anneal"]
-    limit = 3 * max(rms(targets), 1)
+    epochs, limit = settings["epochs"], 3 * max(rms(targets), 1)
     for epoch in parallel.progress(range(epochs), "training"):
-        pace = np.float32(1 - epoch / epochs if anneal is None else anneal**epoch)
-        rates = {s: Rate(pace * g * (s in learnt), lam, k) for s, (g, lam, k) in first.items()}
+        pace = {s: np.float32(rule.model.pace(s, epoch, epochs) * (s in learnt)) for s in first}
+        rates = {s: Rate(pace[s] * g, lam, k) for s, (g, lam, k) in first.items()}
         rng.shuffle(users)
         history.append(np.sqrt(learner.sweep(users, visits, rates, threads) / len(data)))
         if not history[-1] < limit:

@@ -235,9 +235,12 @@ def test_answers_give_the_scores_of_a_plain_script(tmp_path, monkeypatch, prize,
         fit = bkit.FixedBiases().fit(split)
         assert split.official and fit.rmse(split.probe) == plain(1)
         assert bkit.compare(bkit.FixedBiases(), split)["rmse"][0] == plain(2, 3)
+        halves = dict(bkit.compare(bkit.FixedBiases(), split, by="half")["half", "rmse"].rows())
         if form.startswith("qual"):
+            assert halves == {"Quiz": plain(2), "Test": plain(3)}
             assert (fit.rmse(split.quiz), fit.rmse(split.test)) == (plain(2), plain(3))
         else:
+            assert halves == {"Quiz and Test": plain(2, 3)}
             with pytest.raises(ValueError, match="score them together"):
                 fit.rmse(split.quiz)
 

@@ -14,7 +14,7 @@ from bkit.core.task import Task
 from bkit.experiments.jobs import forecast
 from bkit.experiments.slices import SLICES, sliced
 from bkit.ratings.ratings import Ratings
-from bkit.ratings.splits import Split
+from bkit.ratings.splits import QUIZ, Split
 from bkit.support import checks
 from bkit.support.arrays import Floats, sort_by
 
@@ -43,17 +43,20 @@ def compare(
     As in `fit`, only a Split's held-out pairs count in N(u); `pairs` overrules that.
 
     `metrics` are "rmse" and "mae"; the difference is in the first. `by` gives a row per slice:
-    "user support", "film support", "genre", "date" or "fold". A model that fails has null scores
-    and its reason in an `error` column, unless all fail, which raises.
+    "user support", "film support", "genre", "date", "fold", or "half" for Quiz and Test apart. A
+    model that fails has null scores and its reason in an `error` column, unless all fail,
+    which raises.
     """
     trials, models = _trials(splits), named(models)
     _metrics(metrics)
     checks.choice("against", against, [None, *models])
-    checks.choice("by", by, [None, *SLICES])
+    checks.choice("by", by, [None, *SLICES, "half"])
     predicted = _predict(models, trials, pairs, seed, threads, clip=True, tolerant=True)
     truth = pl.concat([_held_out(trial).frame.select("user", "rating") for trial in trials],
                       how="vertical_relaxed")  # fmt: skip
-    if by:
+    if by == "half":
+        truth = truth.with_columns(half=pl.concat(map(_halves, trials)))
+    elif by:
         sides = ((t.known if isinstance(t, Split) else t[0], _held_out(t)) for t in trials)
         truth = truth.with_columns(sliced(by, sides))
     failed = {name: error for name, error in predicted.items() if isinstance(error, Exception)}
@@ -177,6 +180,14 @@ def _trials(splits: Any) -> list[Trial]:
     if not trials:
         raise TypeError("expected a Split, a (train, test) tuple, or a list of them")
     return trials
+
+
+def _halves(trial: Trial) -> pl.Series:
+    if not isinstance(trial, Split):
+        raise TypeError("only a Split has Quiz and Test: make one with ratings.prize_split()")
+    return pl.Series(["Quiz", "Test", "Quiz and Test"]).gather(
+        trial.part[trial.part >= QUIZ] - QUIZ
+    )
 
 
 def _held_out(trial: Trial) -> Ratings:

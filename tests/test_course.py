@@ -136,7 +136,7 @@ def test_a_table_shows_every_row_and_keeps_text_as_text(shown, tmp_path, monkeyp
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-def test_a_figure_has_alt_text_a_caption_and_two_files(shown, tmp_path, monkeypatch):
+def test_a_figure_has_alt_text_a_caption_and_its_files(shown, tmp_path, monkeypatch):
     monkeypatch.setenv("BKIT_RESULTS", str(tmp_path))
     figure = course.waterfall(
         pl.DataFrame({"term": AWKWARD, "value": [3, 1, -1, 0.5, 0.1]}, strict=False), 4
@@ -148,6 +148,21 @@ def test_a_figure_has_alt_text_a_caption_and_two_files(shown, tmp_path, monkeypa
     assert (tmp_path / "figures" / "steps.pdf").read_bytes().startswith(b"%PDF")
     with pytest.raises(ValueError, match="alt text"):
         course.show(figure, "steps", "Caption.", alt="")
+
+
+def test_a_column_gets_the_panels_stacked_or_ours_alone():
+    figure, left, right = course.beside()
+    course.curves(left, {"SVD++(3)": ([1, 2], [1, 2])})
+    course.ladder(right, {"Netflix's Cinematch": 0.95})
+    versions = output._versions(figure)
+    column, ours = versions["-column.pdf"], versions["-ours.pdf"]
+    output.png(column)
+    above, below = (ax.get_tightbbox() for ax in column.axes)
+    assert above.y0 > below.y1
+    assert all(column.bbox.containsx(x) for x in (above.x1, below.x0, below.x1))
+    assert left.xaxis.label.get_fontsize() * 3.4 / column.get_figwidth() > 7.5
+    assert [ax.get_title("left") for ax in ours.axes] == [left.get_title("left")]
+    assert (figure.axes, figure.get_figwidth()) == ([left, right], 10)
 
 
 def test_a_long_waterfall_still_ends_at_the_prediction():

@@ -1,6 +1,7 @@
 """A figure that is drawn again whenever one of its controls moves."""
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from typing import Any
 
 import ipywidgets as w
@@ -17,7 +18,7 @@ def live(
     """Show `draw()` under `controls`. Its first state is the picture for those without a kernel."""
     figure, text = draw()
     width = f"{figure.get_figwidth() * DPI / 2:.0f}px"
-    picture = w.Image(value=png(figure), layout={"width": width, "max_width": "100%"})
+    picture = w.Image(value=png(deepcopy(figure)), layout={"width": width, "max_width": "100%"})
     note = w.HTMLMath(text).add_class("bkit-note")
 
     def redraw(_: Any) -> None:

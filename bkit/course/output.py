@@ -13,7 +13,10 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from bkit.course import plotted
+from bkit.course.columns import narrow
 from bkit.course.labels import arrange
+from bkit.course.plots import OURS
+from bkit.course.source import caveat
 
 DPI = 160  # twice what is displayed, for sharp screens and projectors
 WIDGET, PLOTTED = "application/vnd.jupyter.widget-view+json", "text/vnd.bkit.plotted"
@@ -38,25 +41,41 @@ def show(figure: Figure, name: str, caption: str, alt: str, *, live: Any = None)
     """
     if not (caption and alt):
         raise ValueError(f"figure {name!r} needs both a caption and alt text")
-    drawn, picture = plotted.values(figure), png(figure)
+    drawn, path = plotted.values(figure), _result("figures", f"{name}.png")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a title in a script that no font here has
+        versions = _versions(figure) if path else {}
+        picture = png(figure)
+        for ending, version in versions.items():
+            arrange(version)
+            version.savefig(f"{_result('figures', name)}{ending}", metadata={"CreationDate": None})
+    if path:
+        path.write_bytes(picture)
+        write_csv(drawn, path.with_suffix(".csv"))
     sizes = {"width": round(figure.get_figwidth() * DPI / 2), "alt": alt}
     forms: dict[str, Any] = {"image/png": picture, "text/plain": alt}
     forms[PLOTTED] = plotted.summary(drawn)  # no browser shows this, but nbval compares it
     if live:
         forms[WIDGET] = {"model_id": live.model_id, "version_major": 2, "version_minor": 0}
-    display(forms, metadata={"image/png": sizes}, raw=True)
+    display(forms, metadata={"image/png": sizes, "bkit": f"figures/{name}"}, raw=True)
     display({"text/html": _caption(caption), "text/plain": caption}, raw=True)
-    if path := _result("figures", f"{name}.png"):
-        path.write_bytes(picture)
-        write_csv(drawn, path.with_suffix(".csv"))
-        with warnings.catch_warnings(action="ignore"):
-            figure.savefig(path.with_suffix(".pdf"), metadata={"CreationDate": None})
+
+
+def _versions(figure: Figure) -> dict[str, Figure]:
+    """The PDF files, by how their names end. Copy the figure before its labels are placed."""
+    versions = {".pdf": figure, "-column.pdf": narrow(figure)}
+    if any(ax.get_title("left").startswith(OURS) for ax in figure.axes):
+        versions["-ours.pdf"] = narrow(figure, OURS)
+    return versions
 
 
 def table(frame: pl.DataFrame, name: str | None = None, caption: str = "", digits: int = 4) -> None:
     """Display every row of a frame. Only a table with a name is written to files."""
+    if any("published" in column.lower() for column in frame.columns):
+        caption = f"{caption} {caveat()}".strip()
     page = as_html(frame, digits) + (_caption(caption) if caption else "")
-    display({"text/html": page, "text/plain": caption or "A table."}, raw=True)
+    forms = {"text/html": page, "text/plain": caption or "A table."}
+    display(forms, metadata={"bkit": f"tables/{name}"} if name else {}, raw=True)
     if name and (path := _result("tables", f"{name}.csv")):
         write_csv(frame, path)
         path.with_suffix(".tex").write_text(as_latex(frame, caption, digits), "utf-8")

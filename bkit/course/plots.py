@@ -17,6 +17,7 @@ from bkit.course.source import in_hand
 # Okabe and Ito's colours, which the colour-blind can tell apart, less the yellow.
 COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#222222"
 GREY = "#777777"
+OURS = "Ours: "
 MARKERS = "osD^vPX"
 # For titles in Chinese, Japanese or Korean: the usual fonts of Linux, macOS and Windows.
 CJK = ("Noto Sans CJK JP", "WenQuanYi Micro Hei", "Droid Sans Fallback", "Hiragino Sans",
@@ -70,7 +71,7 @@ def beside(
 ) -> tuple[Figure, Axes, Axes]:
     """A panel for our result and one for the published, each titled with its data."""
     fig, (left, right) = figure(2, **settings)
-    left.set_title(f"Ours: {plain(in_hand().name, 24)}\n{ours}")
+    left.set_title(f"{OURS}{plain(in_hand().name, 24)}\n{ours}")
     right.set_title(f"Published: {published}")
     return fig, left, right
 

@@ -149,7 +149,10 @@ def speed():
 
     users = train["user"].unique().sort().to_list()
     fit, peer = fit_ours(ours[0], train, 1), LensKit(train, *tuned["lenskit"])
-    runners = {"KNN": lambda: fit.recommend(users), "lenskit": lambda: peer.recommend(users)}
+    runners = {
+        "KNN": lambda: fit.recommend(users, by="rating"),
+        "lenskit": lambda: peer.recommend(users),
+    }
     seconds = race(runners, rounds=1, warm_up=False)
     report("seconds for every top 10", **seconds, times=seconds["lenskit"] / seconds["KNN"])
 

@@ -9,6 +9,7 @@ from bkit.core.stages import Learnt
 from bkit.ensembles.blend import blend, given
 from bkit.ensembles.imputed import Imputed
 from bkit.ensembles.mix import Mix, forward_selection, mix, probe_predictions, quiz_blend
+from bkit.experiments.lists import compare_lists
 from bkit.experiments.scores import compare, predictions, score
 from bkit.models.additive.presets import (
     asymmetric_svd,

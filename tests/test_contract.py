@@ -125,9 +125,13 @@ def test_recommendations_are_the_best_unrated_films(fit, split):
     known, day = split.known.frame, date(2004, 1, 1)
     unrated = sorted(set(known["item"]) - set(known.filter(user=103)["item"]))
     scores = fit.predict(pl.DataFrame({"item": unrated}).with_columns(user=103, date=day))
-    top = fit.recommend(103, 5, day)
+    top = fit.recommend(103, 5, day, by="rating")
     assert set(top["item"]) <= set(unrated)
     np.testing.assert_allclose(top["prediction"], np.sort(scores)[::-1][:5], atol=1e-5)
+    top = fit.recommend(103, 5, day)
+    assert top["because"].is_in(known.filter(user=103)["item"].cast(str).implode()).all()
+    expected = scores[[unrated.index(item) for item in top["item"]]]
+    np.testing.assert_allclose(top["prediction"], expected, atol=1e-5)
 
 
 def test_four_users_are_enough_to_fit(model, frame):

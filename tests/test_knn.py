@@ -225,7 +225,7 @@ def test_similar_films(ratings):
     fit = KNN(similarity=PEARSON).fit(ratings)
     data = fit.chain.data
     best = np.sort(plain_similarity(dense(data, data.r), "pearson", 3)[1])[::-1][:3]
-    np.testing.assert_allclose(fit.similar(7, 3)["similarity"], best, atol=1e-5)
+    np.testing.assert_allclose(fit.similar(7, 3, by="rating")["similarity"], best, atol=1e-5)
     with pytest.raises(TypeError, match="no notion of similar films"):
         KNN(by="user").fit(ratings).similar(7)
 

@@ -116,3 +116,5 @@ def test_the_lectures_dcg_example():
     assert bkit.ndcg("AEBFG", viewed) == 1
     assert bkit.ndcg("AB", {"A": 1, "C": 3}) == 0.25
     assert bkit.ndcg("AB", set()) == 0
+    assert bkit.ndcg("AB", {"B"}) == 1
+    assert bkit.ndcg("AB", {"B"}, lecture=False) == pytest.approx(1 / np.log2(3))

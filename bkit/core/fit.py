@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import os
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from bkit.core.migrations import VERSION, migrate
-from bkit.core.ranking import top_unrated
+from bkit.core.ranking import ORDERS, evidence, top_unrated
 from bkit.core.stages import Chain
 from bkit.ratings import columns
 from bkit.ratings.encoding import NO_ROWS, Data, Rows
@@ -27,7 +28,7 @@ def on_scale(predictions: Floats, data: Data, clip: bool = True) -> Floats:
     """From the models' unit to the caller's scale. This is the one place that clips."""
     values = predictions.astype(np.float64) * data.unit
     if not np.isfinite(values).all():
-        row = np.flatnonzero(~np.isfinite(values))[0]
+        row = np.argwhere(~np.isfinite(values))[0, 0]
         raise FloatingPointError(f"row {row}: the prediction is not finite")
     return values.clip(data.low, data.high) if clip else values
 
@@ -44,13 +45,7 @@ class Fit:
 
     def predict(self, pairs: Any, *, clip: bool = True) -> Floats:
         """One prediction per row of Ratings, or of a frame of user, item and perhaps date."""
-        pairs = Pairs.of(pairs)
-        predictions = self.chain.predict(self.chain.data.encode(pairs))
-        for guest in self.guests:
-            theirs = (columns.codes(pairs.users, guest.data.users) == 0)[pairs.u]
-            if theirs.any():
-                predictions[theirs] = guest.predict(guest.data.encode(pairs.take(theirs)))
-        return on_scale(predictions, self.chain.data, clip)
+        return on_scale(self._ask(pairs, Chain.predict), self.chain.data, clip)
 
     def rmse(self, ratings: Any) -> float:
         ratings = ratings if isinstance(ratings, Ratings) else Ratings.of(ratings)
@@ -59,14 +54,15 @@ class Fit:
     def interval(self, pairs: Any, level: float = 0.9) -> pl.DataFrame:
         """low, high: where each rating should fall with probability `level` (sampled models)."""
         checks.number("level", level, 0, 1)
-        *earlier, last = self.chain.stages
-        if not hasattr(last, "interval"):
+        if not hasattr(self.chain.stages[-1], "interval"):
             raise TypeError(f"{self.model!r} gives no intervals; bkit.bayesian does")
-        data = self.chain.data
-        rows = data.encode(pairs)
-        base = replace(self.chain, stages=tuple(earlier)).predict(rows)
-        low, high = last.interval(rows, base, level, self.chain.threads)
-        return pl.DataFrame({"low": on_scale(low, data), "high": on_scale(high, data)})
+
+        def ends(chain: Any, rows: Rows) -> Floats:
+            base = replace(chain, stages=chain.stages[:-1]).predict(rows)
+            return np.column_stack(chain.stages[-1].interval(rows, base, level, chain.threads))
+
+        low, high = on_scale(self._ask(pairs, ends), self.chain.data).T
+        return pl.DataFrame({"low": low, "high": high})
 
     @property
     def n_parameters(self) -> int:
@@ -102,37 +98,56 @@ class Fit:
         terms = [s.term if s.item is None else f"{s.term}: {titles[s.item]}" for s in shares]
         return pl.DataFrame({"term": terms, "value": [s.value * chain.data.unit for s in shares]})
 
-    def recommend(self, user: Any, n: int = 10, date: Any = None) -> pl.DataFrame:
-        """item, title, prediction: the best `n` films that `user` has not rated.
+    def recommend(
+        self, user: Any, n: int = 10, date: Any = None, *, by: str = "both", among: Any = None
+    ) -> pl.DataFrame:
+        """item, title, prediction, because: the best `n` films that `user` has not rated.
 
-        Given a list of users, the table starts with a user column.
+        They are ranked by how likely the user is to choose a film, times how likely to like it.
+        `because` is the film of their own that did most for it. by="rating" ranks by the
+        prediction alone, as the Prize would, "choice" leaves it out, and "popularity" counts
+        ratings. `among` lists the items on offer. A list of users adds a user column.
         """
         checks.integer("n", n)
-        many = isinstance(user, list | tuple | range | np.ndarray) or hasattr(user, "to_list")
-        users = columns.ids(pl.Series("user", user if many else [user]))
+        checks.choice("by", by, ORDERS)
+        host, users = self.chain.data, columns.ids(_listed("user", user))
+        among = None if among is None else self._item_codes(_listed("item", among))
         home = np.zeros(len(users), int)
         for k, guest in enumerate(self.guests, 1):
             home[columns.codes(users, guest.data.users) == 0] = k
-        _refuse_strangers(users.filter(home == 0), self.chain.data.users)
-        chains = (self.chain, *self.guests)
-        tables = [self._top(chains[k], users, np.flatnonzero(home == k), n, date)
-                  for k in {0, *home}]  # fmt: skip
+        _refuse_strangers(users.filter(home == 0), host.users)
+        titles, tables = host.films["title"].extend_constant(None, 1), []
+        for k in set(home) or {0}:
+            chain, places = (self.chain, *self.guests)[k], np.flatnonzero(home == k)
+            u = columns.codes(users.gather(places), chain.data.users)
+            t = chain.data.next_day[u]
+            if date is not None and host.dated:
+                t[:] = columns.days(pl.Series("date", [date]))
+            top = top_unrated(chain, host, u, t, n, by, among)
+            rows = {"place": places[top.asker], "user": users.gather(places[top.asker])}
+            rows |= {"item": host.items.gather(top.i), "title": titles.gather(top.i)}
+            rows["prediction"] = on_scale(top.prediction, host)
+            if by in ("both", "choice"):
+                rows["because"] = titles.gather(top.because % len(titles))
+            tables.append(pl.DataFrame(rows))
         table = pl.concat(tables).sort("place", maintain_order=True).drop("place")
-        return table if many else table.drop("user")
+        return table if _is_many(user) else table.drop("user")
 
-    def similar(self, item: Any, n: int = 10) -> pl.DataFrame:
-        """item, title, similarity: the `n` films that the model finds most like `item`."""
+    def similar(self, item: Any, n: int = 10, *, by: str = "both") -> pl.DataFrame:
+        """item, title, similarity: the `n` films that the model finds most like `item`.
+
+        Films that share few raters are discounted; by="rating" gives the model's own figure.
+        """
         checks.integer("n", n)
+        checks.choice("by", by, ("both", "rating"))
         data = self.chain.data
         code = int(self._item_codes(pl.Series("item", [item]))[0])
-        for stage in reversed(self.chain.stages):
-            if (similarity := stage.item_similarity(code)) is not None:
-                table = data.films.select("item", "title", similarity=similarity[:-1].astype(float))
-                others = (np.arange(len(table)) != code) & (data.item_support[:-1] > 0)
-                return table.filter(others).sort(
-                    "similarity", descending=True, maintain_order=True
-                )[:n]
-        raise TypeError(f"{self.model!r} has no notion of similar films")
+        if (similarity := self.chain.item_similarity(code)) is None:
+            raise TypeError(f"{self.model!r} has no notion of similar films")
+        weighed = similarity * evidence(data, code) if by == "both" else similarity
+        table = data.films.select("item", "title", similarity=weighed[:-1].astype(float))
+        others = np.flatnonzero((np.arange(len(table)) != code) & (data.item_support[:-1] > 0))
+        return table[others[np.lexsort((-similarity[others], -weighed[others]))[:n]]]
 
     def with_user(self, user: Any, ratings: Any) -> Fit:
         """A fit that also knows `user`, from a frame of item, rating and perhaps date.
@@ -168,6 +183,16 @@ class Fit:
             raise FileNotFoundError(f"cannot save {path.name}: there is no folder {path.parent}")
         packing.write(self, path, "fit", VERSION)
 
+    def _ask(self, pairs: Any, answer: Callable[[Chain, Rows], Floats]) -> Floats:
+        """An answer for each pair, from the chain that knows its user."""
+        pairs = Pairs.of(pairs)
+        answers = answer(self.chain, self.chain.data.encode(pairs))
+        for guest in self.guests:
+            theirs = (columns.codes(pairs.users, guest.data.users) == 0)[pairs.u]
+            if theirs.any():
+                answers[theirs] = answer(guest, guest.data.encode(pairs.take(theirs)))
+        return answers
+
     def _chain_of(self, user: Any) -> Chain:
         ids = columns.ids(pl.Series("user", [user]))
         return next(
@@ -181,16 +206,17 @@ class Fit:
             raise ValueError(f"unknown items: {unknown.to_list()}; ratings.find(title) gives ids")
         return codes
 
-    def _top(self, chain: Chain, users: pl.Series, places: Ints, n: int, date: Any) -> pl.DataFrame:
-        data = chain.data
-        u = columns.codes(users.gather(places), data.users)
-        t = data.next_day[u]
-        if date is not None and data.dated:
-            t[:] = columns.days(pl.Series("date", [date]))
-        asker, i, scores = top_unrated(chain, u, t, np.flatnonzero(self.chain.data.item_support), n)
-        asked = pl.DataFrame({"place": places[asker], "user": users.gather(places[asker])})
-        films = data.films.select("item", "title")[i]
-        return asked.hstack(films).with_columns(prediction=on_scale(scores, data))
+
+def _is_many(ids: Any) -> bool:
+    return isinstance(ids, Iterable) and not isinstance(ids, str)
+
+
+def _listed(name: str, ids: Any) -> pl.Series:
+    """One id or several, or the column `name` of a table."""
+    ids = ids[name] if hasattr(ids, "columns") else ids
+    if isinstance(ids, pl.Series | np.ndarray):
+        return pl.Series(name, ids)
+    return pl.Series(name, list(ids) if _is_many(ids) else [ids])
 
 
 def _refuse_strangers(users: pl.Series, known: pl.Series) -> None:

@@ -99,6 +99,11 @@ class Chain:
             chain = chain.then(stage.fold_in(chain))
         return chain
 
+    def item_similarity(self, item: int) -> Floats | None:
+        """The view of the last stage that has one."""
+        views = (stage.item_similarity(item) for stage in reversed(self.stages))
+        return next((view for view in views if view is not None), None)
+
     def last_with(self, name: str) -> Any:
         """The attribute `name` of the last stage that has one."""
         for stage in reversed(self.stages):

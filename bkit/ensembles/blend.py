@@ -194,6 +194,12 @@ class Blended(Learnt):
         covariates = replace(self.covariates, user_support=guest.data.user_support)
         return replace(self, members=members, coefficients=coefficients, covariates=covariates)
 
+    def item_similarity(self, item: int) -> Floats | None:
+        """The mean over the members that have a view."""
+        asked = (member.item_similarity(item) for member in self.members)  # type: ignore[union-attr]
+        views = [view for view in asked if view is not None]
+        return np.mean(views, axis=0) if views else None
+
     def tables(self, data: Data) -> dict[str, pl.DataFrame]:
         weights = self.coefficients[:, 0].mean(axis=0)
         return {"weights": pl.DataFrame({"member": self.names, "weight": weights})}

@@ -63,6 +63,9 @@ class Taught(Learnt):
         mean, *shares = self.student.explain(row)
         return [Share("change of mean", mean.value - float(base[0])), *shares]
 
+    def item_similarity(self, item: int) -> Floats | None:
+        return self.student.item_similarity(item)
+
     @property
     def n_parameters(self) -> int:
         return self.student.n_parameters

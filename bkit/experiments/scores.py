@@ -16,7 +16,7 @@ from bkit.experiments.slices import SLICES, sliced
 from bkit.ratings.ratings import Ratings
 from bkit.ratings.splits import QUIZ, Split
 from bkit.support import checks
-from bkit.support.arrays import Floats, sort_by
+from bkit.support.arrays import Floats, Ints, sort_by
 
 Trial = Split | tuple[Ratings, Ratings]
 RESAMPLES = 2000
@@ -111,17 +111,11 @@ def score(
     checks.choice("against", against, [None, *names])
     checks.choice("by", by, [None, *frame.columns])
     reference = 0 if against is None else names.index(against)
-    user, r = frame["user"].rank("dense").to_numpy() - 1, frame["rating"].to_numpy()
+    (user, draws), r = resamples(frame["user"]), frame["rating"].to_numpy()
     errors = [np.abs(vector(given[name], len(r), name) - r) for name in names]
-    rng, n = np.random.default_rng(0), int(user.max()) + 1
-    if n > GROUPS:
-        user, n = (rng.permutation(n) % GROUPS)[user], GROUPS
-    draws = np.array(
-        [np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(RESAMPLES)], float
-    )
 
     def table(rows: Any) -> pl.DataFrame:
-        theirs, p = user[rows], POWERS[metrics[0]]
+        theirs, p, n = user[rows], POWERS[metrics[0]], draws.shape[1]
         sizes = np.bincount(theirs, minlength=n)
         sums = [np.bincount(theirs, e[rows] ** p, n) for e in errors]
         totals = draws @ np.column_stack([sizes, *sums])
@@ -149,6 +143,16 @@ def score(
     slices = slices.group_by(by).agg("row").sort(by)
     tables = pl.concat(table(rows.to_numpy()) for rows in slices["row"])
     return tables.insert_column(0, slices[by].gather(np.arange(len(tables)) // len(names)))
+
+
+def resamples(users: pl.Series) -> tuple[Ints, Floats]:
+    """A number for each row's user, and how often each resample draws each number."""
+    user = users.rank("dense").to_numpy() - 1
+    rng, n = np.random.default_rng(0), int(user.max()) + 1
+    if n > GROUPS:
+        user, n = (rng.permutation(n) % GROUPS)[user], GROUPS
+    draws = [np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(RESAMPLES)]
+    return user, np.array(draws, float)
 
 
 def named(models: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:

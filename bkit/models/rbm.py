@@ -15,7 +15,7 @@ from bkit.models.least_squares.product import Product, with_bias
 from bkit.models.scored import LEVELS, Scored, score
 from bkit.ratings.encoding import Data, Rows
 from bkit.support import parallel
-from bkit.support.arrays import Floats, Ints, expect, rms, single, unit_length
+from bkit.support.arrays import Floats, Ints, cosines, expect, rms, single, unit_length
 from bkit.support.jit import kernel
 from bkit.support.settings import Count, Fraction, NonNegative
 
@@ -130,6 +130,12 @@ class Machine(Learnt):
 
         parallel.spread(work, parallel.blocks(len(rows), (1 << 17) // self.h.shape[1]), threads)
         return out
+
+    def item_similarity(self, item: int) -> Floats:
+        """The cosine between the ways in which the hidden units move two films' ratings."""
+        share = _softmax(self.prior[None])[0]
+        slope = share * (self.values - share @ self.values)
+        return cosines(np.einsum("ikf,k->if", self.w, slope), item)
 
     @property
     def n_parameters(self) -> int:

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
 import polars as pl
 
-from bkit.core.stages import Learnt, Share
+from bkit.core.stages import Chain, Learnt, Share
 from bkit.models.least_squares.product import add_products
 from bkit.ratings.calendar import Calendar
 from bkit.ratings.encoding import Data, Rows
 from bkit.support import parallel
-from bkit.support.arrays import Floats, Ints, expect, single
+from bkit.support.arrays import Floats, Ints, cosines, expect, single
 
 BINS = 30
 LEVELS = 16  # of log2(ratings on that day)
 USUAL_LEVEL = 5
+PEERS = 4000  # so many users are enough to show what a new one may be like
 
 
 def time_terms(
@@ -76,6 +77,33 @@ class Posterior(Learnt):
         shares = {"user bias": parts[0], "film bias": parts[1], "factors": parts[2:].sum()}
         shares |= {name: mean[0] for name, mean, _ in self._in_time(row)}
         return [Share(term, float(value)) for term, value in shares.items()]
+
+    def fold_in(self, guest: Chain) -> Learnt:
+        """For each draw of the films, draw the guest's vector, with the other users as its prior.
+
+        The guest's own time terms stay at their prior, and the noise is a stranger's.
+        """
+        data, effects = guest.data, dict(self.effects)
+        calendar = self.calendar and Calendar.of(data, self.calendar)
+        for name, size, _, _ in time_terms(calendar, len(self.q), data):
+            if name.startswith("user"):
+                effects[name] = effects[name][:, [-1] * size]
+        p, noise = self.p[[-1, -1]], self.noise[[-1, -1]]
+        new = replace(self, p=p, effects=effects, noise=noise, calendar=calendar)
+        e = guest.residuals - sum(mean for _, mean, _ in new._in_time(data))
+        free = np.arange(p.shape[2]) != 1
+        z = np.random.default_rng(0).standard_normal((p.shape[1], free.sum()))
+        for draw, chance in enumerate(z - z.mean(axis=0)):
+            peers, q = self.p[:: 1 + len(self.p) // PEERS, draw, free], self.q[data.i, draw]
+            prior = np.linalg.inv(np.cov(peers.T) + 1e-4 * np.eye(len(chance)))
+            variance = np.linalg.inv(prior + q[:, free].T @ q[:, free] / noise[0])
+            pull = prior @ peers.mean(axis=0) + (e - q[:, 1]) @ q[:, free] / noise[0]
+            p[0, draw, free] = variance @ pull + np.linalg.cholesky(variance) @ chance
+        return new
+
+    def item_similarity(self, item: int) -> Floats:
+        """The cosine between factor vectors, with the draws side by side."""
+        return cosines(self.q[:, :, 2:].reshape(len(self.q), -1), item)
 
     def tables(self, data: Data) -> dict[str, pl.DataFrame]:
         """Posterior means. The factors are left out: they turn freely from draw to draw."""

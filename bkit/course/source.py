@@ -28,7 +28,8 @@ CAVEAT = (
 def ratings() -> Ratings:
     """The source that `--data` and its flags describe, or else the bundled set."""
     source = os.environ.get("BKIT_DATA") or None
-    return _load(source, source and os.environ.get("BKIT_DATA_OPTIONS"))
+    saved = os.path.getmtime(source) if source and os.path.exists(source) else None
+    return _load(source, source and os.environ.get("BKIT_DATA_OPTIONS"), saved)
 
 
 def in_hand() -> Ratings:
@@ -52,13 +53,14 @@ def where(trials: Split | Sequence[Split]) -> str:
 
 
 @cache
-def _load(source: str | None, options: str | None) -> Ratings:
+def _load(source: str | None, options: str | None, saved: float | None) -> Ratings:
+    """Read again once the file has been `saved` again."""
     return load.read(source, Flags(**json.loads(options or "{}")))
 
 
 def features() -> dict[str, bool]:
     """What the ratings in hand have, or are."""
-    data, bundled = in_hand(), _load(None, None)
+    data, bundled = in_hand(), _load(None, None, None)
     columns = [] if data.catalog is None else data.catalog.columns
     return {
         "dates": data.dated,

@@ -148,6 +148,14 @@ def test_a_command_says_how_it_read(save, capsys):
     assert "--missing needs --data" in capsys.readouterr().err
 
 
+def test_a_notebook_reads_a_corrected_file_again(save):
+    os.environ["BKIT_DATA"] = save(table(1, 2))
+    os.utime("r.csv", (0, 0))
+    assert course.ratings() is course.ratings()
+    save(table(1, 3))
+    assert course.ratings().r.tolist() == [1, 3]
+
+
 def test_the_reading(save):
     text = "Club\nMember,Film,Stars,Mood\n1,Up,4,x\n1,Up,5,x\n2,Up,99.0,x\n3,Up,1,x\n"
     assert bkit.load(save(text), missing=99, keep="latest").reading.splitlines() == [
@@ -213,5 +221,7 @@ def test_who_is_one_person(save):
     assert bkit.load(save(named)).users.to_list() == ["Ann Lee", "Ann Roy", "Bo Lee"]
     classes = f"Class,Nickname,{FILMS}\n" + "\n".join(f"A,{row}" for row in ANSWERS)
     assert bkit.load(save(classes)).frame.rows() == RATED
+    nameless = save(f"{FILMS},Your favourite\n1,2,3,Big\n3,2,1,Jaws")
+    assert bkit.load(nameless, wide=True).users.to_list() == [2, 3]  # the line numbers
     mixed = bkit.load(save("user,item,rating\n6,2.0,3\n6.0,Up,4\nguest,Up,5"))
     assert (mixed.users.to_list(), mixed.items.to_list()) == (["6", "guest"], ["2.0", "Up"])

@@ -139,6 +139,7 @@ BAD = {
     "line 5: the name is also in an earlier row .'Ann'.; change one": SURVEY + "Ann,,4,",
     "line 5: the row is a summary.*Avg": SURVEY + "Avg,4.5,2.25,2",
     "line 5: the row is a summary.*Schnitt": SURVEY + "Schnitt,4.5,2.3,2",
+    "line 5: the row is a summary.*Summe": SURVEY + "Summe,9,4.5,2",
     "r.csv is empty": "",
     "is empty: it has no": "user,item,rating\n",
     "no column 'user'.*user=": "a,b,c,d\n1,1,5,7\n1,2,3,7\n2,1,4,8\n",

@@ -21,8 +21,8 @@ from bkit.support.paths import DATA
 UNSEEN = r"(?i)^(\d+\W+)?(i )?(not|un|never|ha(ve|s) ?n.?t|have not|did ?n.?t) ?(see|watch)\D*$"
 STAMPS = ("timestamp", "date", "starttime", "completiontime", "lastmodifiedtime")
 NAME_PART = "(first|given|last|sur|family|vor|nach)?name"
-PERSON = f"^(id|index|nickname|{NAME_PART})?$|^who|your|user|student|respondent|participant"
-STATISTIC = "total|sum|count|vote|avg|average|mean|median|std|stdev"
+PERSON = f"^(id|index|nickname|{NAME_PART})?$|^who|your.*name|user|student|respondent|participant"
+STATISTIC = "total|sum|count|vote|avg|average|mean|median|std|stdev|ø"
 SUMMARY = f"(class|overall|grand)?({STATISTIC})s?(rating|score)?"
 QUESTION = (
     r"(?i).*\?.*|(how (many|much|often|old)|do you|your|rate|i (like|enjoy|prefer|watch)) .*"
@@ -70,7 +70,9 @@ def melt(header: Header, body: Grid, options: Options) -> Grid | None:
     flipped = bool(roles["item"]) and (options.item is not None or not roles["user"])
     rows, columns = ("item", "user") if flipped else ("user", "item")
     labels = [k for k, c in answers.items() if names[k] in ("", "id") or c.wordy or c.counts_rows]
-    labels.sort(key=lambda k: not re.search(PERSON, names[k]))
+    last = max((k for k, c in answers.items() if c.values.count() and not c.wordy), default=0)
+    people = [k for k in labels if re.search(PERSON, names[k])]
+    labels = people + [k for k in labels if k < last and k not in people]  # comments come later
     label = next((k for k in roles[rows] + labels if k in texts), None)
     if rows in options.columns and label not in roles[rows]:
         return None
@@ -93,8 +95,8 @@ def melt(header: Header, body: Grid, options: Options) -> Grid | None:
     if not (films and (plainly or told)):
         return None
     if label in answers and answers[label].wordy and not (told or options.columns):
-        people = label in roles["user"] or re.search(PERSON, names[label])
-        if not people or _share_of_films(ids) > max(0.5, _share_of_films(titles)):
+        like_films = _share_of_films(ids) > max(0.5, _share_of_films(titles))
+        if like_films or label not in roles["user"] + people:
             raise ValueError(
                 f"{body.source}: {ids[0]!r} and the rest of its column could be people or films; "
                 f"for a row per person pass {options.spell(wide=True)}, and for a row per film "
@@ -174,13 +176,8 @@ def _refuse_other_columns(numbers: Floats, heads: list, body: Grid, options: Opt
     """A column of numbers that is unlike the rest may be no film, and only the caller knows."""
     names, prompts, wordy = zip(*heads, strict=True)
     usual = Counter(sorted(prompts, key=lambda prompt: prompt == "?")).most_common(1)[0][0]
-    sizes = np.ma.masked_invalid(np.abs(numbers))
-    top = np.ma.median(sizes.max(axis=0))
-    far = np.ma.filled(sizes.min(axis=0) > max(10, 1.25 * top), False)
-    past = np.array([len(set(x[x > top])) > 1 for x in numbers.T])  # one value may be a marker
     doubts = {
-        "is far off the others' scale": far,
-        "goes past the top of the others' scale": past & (top in (5, 10) and past.mean() < 0.25),
+        "is far off the others' scale": _off_scale(numbers),
         "holds more words than numbers": np.array(wordy),
         "is the average of the others": _averages(numbers),
         "asks another question than the others": np.array(prompts) != usual,
@@ -197,10 +194,21 @@ def _refuse_other_columns(numbers: Floats, heads: list, body: Grid, options: Opt
 def _refuse_other_rows(numbers: Floats, ids: pl.Series, options: Options) -> None:
     plain = ids.str.to_lowercase().str.replace_all(r"\(.*|\W", "")
     summary = plain.str.contains(f"^{SUMMARY}$") | pl.Series(_averages(numbers.T).tolist())
+    sums = (numbers == np.nansum(numbers, axis=0) / 2).all(axis=1) & (len(numbers) > 3)
+    summary |= pl.Series((sums & (numbers > 5).any(axis=1)).tolist())
     refuse(summary, ids.alias("row"), "is a summary of the others; delete it")
     ids = cells.text(ids).set(pl.Series(np.isfinite(numbers).sum(axis=1) == 0), None)
     twice = ids.is_not_null() & ~ids.is_first_distinct() & (not options.keep)
     refuse(twice, ids, "is also in an earlier row; change one to tell them apart, or delete one")
+
+
+def _off_scale(numbers: Floats) -> Mask:
+    """The columns that lie wholly above the rest, or often above their top of 5 or 10."""
+    sizes = np.ma.masked_invalid(np.abs(numbers))
+    top = np.ma.median(sizes.max(axis=0))
+    far = np.ma.filled(sizes.min(axis=0) > max(10, 1.25 * top), False)
+    past = np.array([len(set(x[x > top])) > 1 for x in numbers.T])  # one value may be a marker
+    return far | past & (top in (5, 10) and past.mean() < 0.25)
 
 
 def _averages(numbers: Floats) -> Mask:

@@ -100,10 +100,8 @@ class _Packer:
             shape = value.shape if isinstance(value, np.ndarray) else None
             return {"array": value.dtype.str, "shape": shape, "order": order, "span": span}
         if isinstance(value, pl.DataFrame | pl.Series):
-            frame, buffer = (
-                value.to_frame() if isinstance(value, pl.Series) else value,
-                io.BytesIO(),
-            )
+            frame = value.to_frame() if isinstance(value, pl.Series) else value
+            buffer = io.BytesIO()
             frame.clone().write_parquet(buffer)  # as in Data.digest
             return {"polars": kind.__name__, "span": self.append(buffer.getvalue())}
         if kind in COLLECTIONS.values():
@@ -122,9 +120,8 @@ def _unpack(node: dict[str, Any], made: list[Any], raw: Any, migrate: Any) -> An
 
     if "array" in node:
         array = raw[slice(*node["span"])].view(np.dtype(node["array"]))
-        return (
-            array[0] if node["shape"] is None else array.reshape(node["shape"], order=node["order"])
-        )
+        scalar = node["shape"] is None
+        return array[0] if scalar else array.reshape(node["shape"], order=node["order"])
     if "polars" in node:
         frame = pl.read_parquet(raw[slice(*node["span"])].tobytes())
         return frame.to_series() if node["polars"] == "Series" else frame

@@ -1,6 +1,7 @@
 """Which cells are ratings: markers for "unrated" go, and what is off the scale is refused."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -52,8 +53,8 @@ def _drop(markers: list, options: Options) -> str:
     return f", or drop it with {options.spell(missing=markers)}" if len(markers) <= FEW else ""
 
 
-def _short(value: object) -> float:
-    return int(value) if isinstance(value, float) and value.is_integer() else value  # type: ignore[return-value]
+def _short(value: Any) -> float:
+    return int(value) if value.is_integer() else value
 
 
 def bulk(r: pl.Series) -> tuple[float, float]:

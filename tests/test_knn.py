@@ -23,6 +23,7 @@ STAGES = [
     KNN(None, Similarity("mse", power=10), "user", threshold=0.01),
     JointKNN(),
     JointKNN(10, by="user"),
+    JointKNN(10, Similarity("factors"), "user"),
     JointKNN(10, weights="slow"),
     JointKNN(10, Similarity("support"), weights="binary"),
     JointKNN(10, source=GlobalEffects()),
@@ -134,6 +135,30 @@ def test_joint_weights(small, either_way, by, weights):
 
     expected = plain_knn(res, plain_similarity(res, "pearson", 3), 4, weigh)
     np.testing.assert_allclose(ours, expected, atol=2e-3)
+
+
+def test_slow_knn_consults_the_busiest_raters(ratings, monkeypatch):
+    chain = BASE.then(JointKNN(weights="slow", shrinkage=20)).fit(ratings).chain
+    x = dense(chain.data, replace(chain, stages=chain.stages[:-1]).residuals)
+    x, busy = x / np.sqrt(np.nanmean(x**2)), chain.data.user_support * ~np.isnan(x[0])
+    least = np.sort(busy)[-10]
+    weigher = chain.stages[-1].weigher._replace(most=(busy >= least).sum())
+    assert weigher.most < np.count_nonzero(busy)
+    expected = shrunk_products((x - x[0])[:, busy >= least], 1 + np.eye(len(x)))
+    items = np.int32([[3, 1, 2, 0], [2, 5, 3, 0], [4, 1, 6, 0]])
+    for held in (1, 10**6):  # one query at a time, and all together
+        monkeypatch.setattr(joint, "MOST_LAID", held)
+        for a, near in zip(weigher.products(items), items[:, :-1], strict=True):
+            np.testing.assert_allclose(a[:-1, :-1], expected[np.ix_(near, near)], atol=1e-4)
+
+
+def test_a_row_is_worked_out_once_for_many_costly_queries(ratings, monkeypatch):
+    data, calls, seen = BASE.fit(ratings).chain.data, [], []
+    table = PEARSON.of(data, data.r)
+    monkeypatch.setattr(type(table), "work", lambda _, i: (np.full(len(i), 1e9), None))
+    monkeypatch.setattr(type(table), "rows", lambda _, i: calls.append(i))
+    table.visit(np.zeros(500, np.int32), np.full(500, 1e7), lambda q, *_: seen.append(q), 1)
+    assert len(calls) == 1 and len(seen) == 500
 
 
 def test_weights_from_another_models_residuals(small):

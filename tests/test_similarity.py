@@ -1,17 +1,20 @@
 import numpy as np
 import polars as pl
 import pytest
+import shapes
 from conftest import made_up
 from hypothesis import given
 from hypothesis import strategies as st
 
 import bkit
+from bkit.models.similarity import measures
 from bkit.models.similarity.matrix import Lists
 from bkit.models.similarity.measures import SHRINKAGE, Similarity, nearest
 from bkit.models.similarity.top_k import choose
 from bkit.ratings.encoding import Data
+from bkit.support.arrays import unit_length
 
-KINDS = [kind for kind in SHRINKAGE if kind != "edit"]
+KINDS = [kind for kind in SHRINKAGE if kind not in ("edit", "factors")]
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +61,38 @@ def test_each_kind_follows_its_formula(data, kind, by):
         expected = np.sign(s) * np.abs(s) ** power
         np.testing.assert_allclose(table.stored(2).matrix, expected, rtol=1e-4, atol=1e-5)
         np.testing.assert_array_equal(table.rows([4, 2]), table.stored().rows([4, 2]))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_listing_the_pairs_with_a_common_rater_gives_what_whole_rows_give(kind, monkeypatch):
+    data, found = Data.of(shapes.sparse()), []
+    for thin in (0, 0.02, np.inf):  # no row, some rows, every row
+        monkeypatch.setattr(measures, "THIN", thin)
+        similarity = Similarity(kind, 3, 1.5)
+        rows = similarity.of(data, data.r).rows(np.arange(data.n_items)[::-7])
+        index, score = nearest(data, data.r, similarity, 5, 1)
+        ours = np.take_along_axis(rows, index[::-7], 1) * (index[::-7] >= 0)
+        np.testing.assert_allclose(score[::-7], ours, rtol=1e-5)
+        found.append((rows, score))
+    for other in found[1:]:
+        for x, y in zip(found[0], other, strict=True):
+            np.testing.assert_allclose(x, y, rtol=1e-3, atol=1e-4)
+
+
+def test_films_that_share_few_raters_need_no_whole_rows(monkeypatch):
+    n = np.arange(6000)
+    chain = pl.DataFrame({"user": n // 2, "item": (n + 1) // 2, "rating": 1 + n % 5})
+    data = Data.of(bkit.load(chain))
+    monkeypatch.delattr(measures.Sparse, "sums")
+    index, _ = nearest(data, data.r, Similarity("support"), 3, 1)
+    assert [set(row) for row in index[:3]] == [{1, -1}, {0, 2, -1}, {1, -1}]
+
+
+@pytest.mark.parametrize("by", ["item", "user"])
+def test_at_full_rank_the_factors_give_the_cosine_of_who_rated_what(data, by):
+    rated = unit_length(1.0 * ~np.isnan(dense(data, data.r, by)))
+    s = Similarity("factors").of(data, data.r, by).stored().matrix
+    np.testing.assert_allclose(s, rated @ rated.T * (1 - np.eye(len(s))), atol=1e-3)
 
 
 def edit_distance(a, b):

@@ -66,7 +66,7 @@ def knn(k: int) -> Model:
 
 
 def user_knn() -> Model:
-    return JointKNN(100, by="user")
+    return JointKNN(100, Similarity("factors"), by="user")
 
 
 def fctr_knn(k: int, source: Model) -> Model:

@@ -49,7 +49,8 @@ STEPS: dict[int, list[Step]] = {
         rename("Table", "Similarities"),
         add("Calendar", beta=0.4, reach=np.inf),
         add("Average", fewest=0),
-        add("Joint", leeway=1e9),
+        add("Joint", leeway=1e9, most=2**31),
+        add("Similarities", vectors=None),
         # Blends
         rename("Terms", "Covariates"),
         rename("Blended", terms="covariates"),

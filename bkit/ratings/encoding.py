@@ -26,6 +26,7 @@ from bkit.support.arrays import (
     group,
     offsets,
     sort_by,
+    spans,
 )
 from bkit.support.jit import kernel
 from bkit.support.lazy import lazy
@@ -163,9 +164,7 @@ class Data(Rows):
 
     def histories(self, u: Ints) -> tuple[Ints, Ints]:
         """(place in `u`, row) for every rating of each of the users `u` in turn."""
-        n = self.user_support[u]
-        asker = np.repeat(np.arange(len(u)), n)
-        return asker, np.arange(len(asker)) + (self.start[u] - offsets(n)[:-1])[asker]
+        return spans(self.start, u)
 
     def support(self, side: str) -> Ints:
         """The number of ratings of each user ("u") or item ("i")."""

@@ -101,6 +101,13 @@ def rms(values: Floats) -> float:
     return float(np.sqrt(np.mean(np.square(values), dtype=np.float64)))
 
 
+def spans(start: Ints, owners: Ints) -> tuple[Ints, Ints]:
+    """(place in `owners`, row) for the rows start[n]:start[n + 1] of each owner n in turn."""
+    sizes = start[owners + 1] - start[owners]
+    place = np.repeat(np.arange(len(owners)), sizes)
+    return place, np.arange(len(place)) + (start[owners] - offsets(sizes)[:-1])[place]
+
+
 def unit_length(vectors: Floats) -> Floats:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
 

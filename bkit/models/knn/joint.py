@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from bkit.support.settings import NonNegative, Positive, Range
 # The shrinkage, which is cut to half the number of raters, and the ridge for each kind of weights.
 DEFAULTS = {"residuals": (500.0, 0), "binary": (0, 0.3), "factors": (0, 1), "slow": (50, 0)}
 MOST_NEIGHBOURS = 1000
+MOST_LAID = 1 << 24  # differences that Slow-kNN holds at once
 SWEEPS, TOLERANCE = 50, 1e-4
 DOUBT = 1.0  # the precision of "the residual is 0", which Slow-kNN weighs against its neighbours
 
@@ -39,7 +41,8 @@ class JointKNN(Local):
         binary     Bin-kNN: n_jk / sqrt(n_j n_k), the cosine in the rated/unrated matrix
         factors    Fctr-kNN: the cosine between the item vectors of `source`
         slow       Slow-kNN: the mean of (res_vj - res_vi)(res_vk - res_vi), shrunk towards 1
-                   (2 if j = k); b = 1, and w is then divided by sum(w) + 1
+                   (2 if j = k), over the 2,048 busiest raters of i;
+                   b = 1, and w is then divided by sum(w) + 1
 
     Otherwise a `source` lends its residuals to the similarities and to A (section 2.1).
     """
@@ -89,6 +92,7 @@ class Joint(NamedTuple):
     vectors: Floats | None
     matrix: Floats | None = None  # every inner product, if they are few enough
     leeway: float = 3.0  # standard errors by which phi^2 may exceed the measured mean product
+    most: int = 2048  # of the raters of i that Slow-kNN consults
 
     def weights(self, i: Ints, places: Ints, s: Floats, lists: Lists) -> Floats:
         items = np.column_stack((np.where(places < 0, -1, lists.member[places]), i))
@@ -105,19 +109,34 @@ class Joint(NamedTuple):
         if self.matrix is not None:
             _look_up(self.matrix, items, a)
             return a
-        n, raters, n_raters = np.zeros_like(a), self.sparse.raters, len(self.sparse.rated.start)
+        n = np.zeros_like(a)
         if self.kind != "slow":
-            _local_sums(raters, n_raters, items, n, a)
-            support = raters.sizes[items].astype(np.float32)
+            _local_sums(self.sparse.raters, len(self.sparse.rated.start), items, n, a)
+            support = self.sparse.raters.sizes[items].astype(np.float32)
             return self._shrunk(n, a, support[..., None], support[:, None])
+        bounds = np.flatnonzero(np.diff(items[:, -1], prepend=-1, append=-1))
         with parallel.serial_blas():
-            for q, these in enumerate(items):
-                laid = _differences(*raters, n_raters, these)
-                a[q], n[q] = laid @ laid.mT
+            for low, high in pairwise(bounds):
+                self._slow_sums(items[low:high], n[low:high], a[low:high])
         prior = 1 + np.eye(items.shape[1], dtype=np.float32)  # as if residuals were independent
         a = (a + self.shrinkage * prior) / (n + self.shrinkage)
         a[:, -1] = 1
         return a
+
+    def _slow_sums(self, items: Ints, n: Floats, xy: Floats) -> None:
+        """For queries about one i, which share the differences of the neighbours they share."""
+        raters, start, i = self.sparse.raters, self.sparse.rated.start, items[0, -1]
+        own = np.arange(raters.start[i], raters.start[i + 1])
+        if len(own) > self.most:  # the busiest have rated the most pairs of neighbours
+            v = raters.member[own]
+            own = own[np.argpartition(start[v] - start[v + 1], self.most)[: self.most]]
+        step = MOST_LAID // (items.shape[1] * (len(own) + 1)) + 1
+        for low in range(0, len(items), step):
+            distinct, rows = np.unique(items[low : low + step], return_inverse=True)
+            laid = _differences(*raters, len(start), own, distinct)
+            for q, these in enumerate(rows, low):
+                both = laid.take(these, axis=1)
+                xy[q], n[q] = both @ both.mT
 
     def _shrunk(self, n: Floats, xy: Floats, n_j: Floats, n_k: Floats) -> Floats:
         if self.kind == "binary":
@@ -139,6 +158,8 @@ class Joint(NamedTuple):
         return self._replace(matrix=self.sparse.all_pairs(rows, threads))
 
     def cost(self, k: int) -> float:
+        if self.kind == "slow":  # on the low side, so that many queries share a piece
+            return 10 * k * k
         lookup = self.matrix is not None or self.vectors is not None
         return 5 * k * (k + (0 if lookup else len(self.sparse.rated.member) / self.sparse.size / 5))
 
@@ -195,13 +216,15 @@ def _local_sums(raters: Lists, n_raters: int, items: Ints, n: Floats, xy: Floats
 
 
 @kernel
-def _differences(start: Ints, rater: Ints, res: Floats, n_raters: int, items: Ints) -> Floats:
-    """res_vj - res_vi, and 1 where that exists, for each j and each rater v of i, the last item."""
-    first, m = start[items[-1]], start[items[-1] + 1] - start[items[-1]]
+def _differences(
+    start: Ints, rater: Ints, res: Floats, n_raters: int, places: Ints, items: Ints
+) -> Floats:
+    """res_vj - res_vi, and 1 where that exists, for each j and the ratings of i at `places`."""
+    m = len(places)
     # Column 0 takes everyone who has not rated i, which saves a branch.
     column, own = np.zeros(n_raters, np.uint32), np.zeros(m + 1, np.float32)
     for c in range(m):
-        column[rater[first + c]], own[c + 1] = c + 1, res[first + c]
+        column[rater[places[c]]], own[c + 1] = c + 1, res[places[c]]
     laid = np.zeros((2, len(items), m + 1), np.float32)
     for row, j in enumerate(items):
         gap, rated = laid[0, row], laid[1, row]

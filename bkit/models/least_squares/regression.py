@@ -105,18 +105,10 @@ def binary(data: Data, values: Floats | None = None) -> tuple[Rows, Floats]:
 def singular_vectors(
     task: Task, rows: Rows, y: Floats, factors: int, rounds: int = 4
 ) -> tuple[Floats, Floats]:
-    """US and VS for the matrix USV' that holds y at `rows` and 0 elsewhere, by power iteration."""
+    """US and VS for the matrix USV' that holds y at `rows` and 0 elsewhere."""
     users = Lists.grouped(rows.u, rows.i, y, task.data.n_users)
     films = Lists.grouped(rows.i, rows.u, y, task.data.n_items)
-    v = task.rng().standard_normal((task.data.n_items, factors + 8))  # spares speed it up
-    with parallel.serial_blas():
-        for _ in parallel.progress(range(rounds), "SVD"):
-            v = films.times(users.times(v, task.cores), task.cores).astype(float)
-            power, turn = (part[..., ::-1] for part in np.linalg.eigh(v.T @ v))  # power is S^4
-            power = np.where(power > 1e-11 * power[0], power, np.inf)  # 0 beyond the rank
-            v = v @ (turn / np.sqrt(power))
-    us = users.times(v[:, :factors], task.cores)
-    return us, single(v[:, :factors] * np.linalg.norm(us, axis=0))
+    return Sparse(films, users).singular_vectors(factors, task.rng(), task.cores, rounds)
 
 
 def stress(task: Task, res: Floats, start: Floats, rounds: int = 15) -> Floats:

@@ -13,7 +13,7 @@ import numpy as np
 from bkit.ratings.encoding import Data
 from bkit.ratings.sparse import Lists
 from bkit.support import checks, parallel
-from bkit.support.arrays import Floats, Ints, offsets
+from bkit.support.arrays import Floats, Ints, offsets, single, spans
 from bkit.support.jit import kernel
 from bkit.support.simd import add_four
 
@@ -51,14 +51,13 @@ class Sparse(NamedTuple):
     def size(self) -> int:
         return len(self.raters.start) - 1
 
-    @property
-    def work(self) -> Floats:
-        """Roughly the nanoseconds that each item's row of similarities takes."""
-        return self.raters.sizes * (len(self.rated.member) / len(self.rated.start)) + 10 * self.size
+    def reach(self, items: Ints) -> Ints:
+        """How many ratings the raters of each item gave. No more items share a rater with it."""
+        return _reach(self.raters, self.rated.start, items)
 
     def blocks(self) -> Ints:
         """Bounds that cut the items into pieces whose rows are quick and small."""
-        return by_cost(self.work)
+        return by_cost(self.reach(np.arange(self.size, dtype=np.int32)) + 10 * self.size)
 
     def all_pairs(self, rows: Callable[[Ints], Floats], threads: int) -> Floats:
         """The square matrix of which `rows(items)` gives some rows."""
@@ -78,9 +77,41 @@ class Sparse(NamedTuple):
         _common_sums(self.raters, self.rated, items, sums)
         return sums
 
+    def overlaps(self, items: Ints) -> tuple[Ints, Ints, Floats]:
+        """Only the `sums` with n > 0, as (place in `items`, j, sums), in that order."""
+        row, own = spans(self.raters.start, items)
+        rating, other = spans(self.rated.start, self.raters.member[own])
+        keys, pair = np.unique(row[rating] * self.size + self.rated.member[other], False, True)
+        x, y = self.raters.value[own[rating]], self.rated.value[other]
+        sums = [np.bincount(pair, term) for term in (None, x * y, x * x, y * y)]
+        return *np.divmod(keys, self.size), single(np.column_stack(sums))
+
+    def singular_vectors(
+        self, factors: int, rng: np.random.Generator, threads: int, rounds: int = 4
+    ) -> tuple[Floats, Floats]:
+        """US for the raters and VS for the items, where the matrix is USV', by power iteration."""
+        v = rng.standard_normal((self.size, factors + 8))  # spares speed it up
+        with parallel.serial_blas():
+            for _ in parallel.progress(range(rounds), "SVD"):
+                v = self.raters.times(self.rated.times(v, threads), threads).astype(float)
+                power, turn = (part[..., ::-1] for part in np.linalg.eigh(v.T @ v))  # power is S^4
+                power = np.where(power > 1e-11 * power[0], power, np.inf)  # 0 beyond the rank
+                v = v @ (turn / np.sqrt(power))
+        us = self.rated.times(v[:, :factors], threads)
+        return us, single(v[:, :factors] * np.linalg.norm(us, axis=0))
+
     def check(self, size: int) -> None:
         self.raters.check(size, len(self.rated.sizes))
         self.rated.check(len(self.rated.sizes), size)
+
+
+@kernel
+def _reach(raters: Lists, start: Ints, items: Ints) -> Ints:
+    total = np.zeros(len(items), np.int64)
+    for row, i in enumerate(items):
+        for v in raters.member[raters.start[i] : raters.start[i + 1]]:
+            total[row] += start[v + 1] - start[v]
+    return total
 
 
 @kernel

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -14,13 +15,26 @@ from bkit.models.similarity.top_k import choose
 from bkit.ratings.encoding import Data
 from bkit.ratings.sparse import Lists
 from bkit.support import checks, parallel
-from bkit.support.arrays import Floats, Ints, expect, gather, group, offsets, rms, single
+from bkit.support.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    expect,
+    gather,
+    group,
+    offsets,
+    rms,
+    single,
+    unit_length,
+)
 from bkit.support.jit import kernel
 from bkit.support.settings import NonNegative, Range, Settings
 
 SHRINKAGE = {"pearson": 100, "corr": 100, "cosine": 30, "mse": 40, "support": 10,
-             "naive support": 10, "edit": 0}  # fmt: skip
-PEARSON, CORR, COSINE, MSE, SUPPORT, NAIVE_SUPPORT, EDIT = range(len(SHRINKAGE))
+             "naive support": 10, "edit": 0, "factors": 0}  # fmt: skip
+PEARSON, CORR, COSINE, MSE, SUPPORT, NAIVE_SUPPORT, EDIT, FACTORS = range(len(SHRINKAGE))
+RANK = 32  # of the "factors" similarity
+THIN = 1 / 30  # a row with a smaller share of entries is quicker worked out as a list of them
 LARGEST = 1e25  # leaves float32 room to add similarities up
 
 
@@ -35,6 +49,7 @@ class Similarity(Settings):
         support        c n / mean(N_i N_j / (N - N_i), N_i N_j / (N - N_j)), N_i = sum_j n_ij
         naive support  c n / (n_i n_j / the number of ratings)
         edit           from titles and years alone; see `Titles`
+        factors        the cosine in a rank-32 fit of who rated what: quick between many users
 
     where c = n / (n + shrinkage). The result is raised to `power`, keeping its sign.
     """
@@ -50,6 +65,12 @@ class Similarity(Settings):
             titles = [*data.films["title"].str.to_lowercase(), ""]
             words, norm = Sparse.of_words(titles), np.zeros(len(titles), np.float32)
             return Similarities(self, words, norm, 0.0, Titles.of(titles, data.films))
+        if self.kind == "factors":
+            rated = Sparse.of(data, np.ones(len(data), np.float32), by)
+            vectors = unit_length(rated.singular_vectors(RANK, np.random.default_rng(0), 1)[1])
+            # Products of these are exact, so that ties fall alike in whatever order BLAS adds.
+            vectors = np.round(vectors * 2048) / 2048
+            return Similarities(self, rated, single(rated.raters.sizes), 0.0, vectors=vectors)
         side, other = "iu" if by == "item" else "ui"
         norm, total = data.support(side), float(len(data))
         if self.kind in ("pearson", "corr"):
@@ -68,7 +89,8 @@ class Similarity(Settings):
     def memory(self, data: Data, by: str = "item") -> int:
         """The ratings both ways, a model's own lists, and all pairs if they are stored."""
         size = data.n_items if by == "item" else data.n_users
-        return 32 * len(data) + stored_bytes(size, len(data))
+        vectors = 24 * RANK * (data.n_users + data.n_items) * (self.kind == "factors")
+        return 32 * len(data) + vectors + stored_bytes(size, len(data))
 
 
 def check_similarity(similarity: Similarity, by: str) -> None:
@@ -84,18 +106,41 @@ class Similarities(NamedTuple):
     total: float  # the constant in the formula, for the kinds that have them
     titles: Titles | None = None
     matrix: Floats | None = None
+    vectors: Floats | None = None
 
     def rows(self, items: Ints) -> Floats:
         """s_ij for each i in `items` and every j."""
-        items = np.arange(self.sparse.size, dtype=np.int32)[items]  # refuses a bad index
+        items = np.asarray(items, np.int32)
+        if len(items) and not 0 <= items.min() <= items.max() < self.sparse.size:
+            raise IndexError(f"items must lie in 0 .. {self.sparse.size - 1}")
         if self.matrix is not None:
             return self.matrix[items]
-        s = np.empty((len(items), self.sparse.size), np.float32)
-        step = max(1, 30_000 // self.sparse.size)  # so that the sums stay in the processor's cache
-        for n in range(0, len(items), step):
-            s[n : n + step] = self._compute(items[n : n + step])
+        s = np.zeros((len(items), self.sparse.size), np.float32)
+        thin = self.work(items)[1]
+        if thin.any():
+            row, j, values = self.entries(items[thin])
+            s[np.flatnonzero(thin)[row], j] = values
+        # A few rows at a time, so that their sums stay in the processor's cache.
+        step = max(1, 30_000 // self.sparse.size) if self.vectors is None else 64
+        full = np.flatnonzero(~thin)
+        for n in range(0, len(full), step):
+            s[full[n : n + step]] = self._raised(self._full(items[full[n : n + step]]))
         s[np.arange(len(items)), items] = 0
         return s
+
+    def entries(self, items: Ints) -> tuple[Ints, Ints, Floats]:
+        """(place in `items`, j, s_ij) for the pairs that have a common rater."""
+        row, j, sums = self.sparse.overlaps(items)
+        s = self._raised(self._from_sums(items[row], self.norm[j, None], sums))[:, 0]
+        return row, j, s * (items[row] != j)
+
+    def work(self, items: Ints) -> tuple[Ints, Mask]:
+        """Roughly the nanoseconds for each item's row, and whether `entries` is the quicker way."""
+        size = self.sparse.size
+        if self.titles is not None or self.vectors is not None:
+            return np.full(len(items), 10 * size), np.zeros(len(items), bool)
+        reach = self.sparse.reach(items)
+        return np.where(thin := reach < THIN * size, 100 * reach, reach + 10 * size), thin
 
     def visit(
         self, items: Ints, cost: Floats, work: Callable[[Ints, Floats, Ints], None], threads: int
@@ -105,30 +150,44 @@ class Similarities(NamedTuple):
         An item's queries go together, to share its row. `cost` is nanoseconds for each query.
         """
         start, order = group(items, self.sparse.size)
-        cost, asked = cost[order].astype(float), np.diff(start) > 0
+        cost = total = cost[order].astype(float)
         if self.matrix is None:
-            cost[start[:-1][asked]] += self.sparse.work[asked]
+            asked = np.flatnonzero(sizes := np.diff(start)).astype(np.int32)
+            own, total = self.work(asked)[0] + self.sparse.size, cost.copy()
+            total[start[asked]] += own
+            # Each piece works its rows out afresh, so it is made at least ten times as long as one.
+            total /= np.repeat(np.maximum(own / 1e6, 1), sizes[asked])
 
         def piece(low: int, high: int) -> None:
             queries = order[low:high]
             if self.matrix is not None:
                 return work(queries, self.matrix, items[queries])
             distinct, rows = np.unique(items[queries], return_inverse=True)
-            return work(queries, self.rows(distinct), rows.astype(np.int32))
+            s, rows = self.rows(distinct), rows.astype(np.int32)
+            for first, last in pairwise(by_cost(cost[low:high])):
+                work(queries[first:last], s, rows[first:last])
+            return None
 
-        parallel.spread(piece, by_cost(cost), threads)
+        parallel.spread(piece, by_cost(total), threads)
 
-    def _compute(self, items: Ints) -> Floats:
-        kind, shrinkage, power = vars(self.similarity).values()
+    def _full(self, items: Ints) -> Floats:
+        if self.vectors is not None:
+            with parallel.serial_blas():
+                return self.vectors[items] @ self.vectors.T
         sums = self.sparse.sums(items)
         if self.titles is not None:
-            s = self.titles.similarity(items, sums[..., 0])
-        else:
-            s = np.empty(sums.shape[:2], np.float32)
-            alpha = np.float32(SHRINKAGE[kind] if shrinkage is None else shrinkage)
-            code, flat = list(SHRINKAGE).index(kind), sums.reshape(len(items), -1)
-            _formula(code, alpha, self.norm, np.float32(self.total), items, flat, s)
-        if power == 1:
+            return self.titles.similarity(items, sums[..., 0])
+        return self._from_sums(items, self.norm[None], sums.reshape(len(items), -1))
+
+    def _from_sums(self, items: Ints, others: Floats, sums: Floats) -> Floats:
+        kind, shrinkage, _ = vars(self.similarity).values()
+        alpha = np.float32(SHRINKAGE[kind] if shrinkage is None else shrinkage)
+        s, code = np.empty((len(items), others.shape[1]), np.float32), list(SHRINKAGE).index(kind)
+        _formula(code, alpha, self.norm[items], others, np.float32(self.total), sums, s)
+        return s
+
+    def _raised(self, s: Floats) -> Floats:
+        if (power := self.similarity.power) == 1:
             return s
         size = np.abs(s).clip(max=LARGEST ** (1 / max(power, 1))) + (s == 0)  # 0**x is slow
         return np.sign(s) * size ** np.float32(power)
@@ -142,6 +201,8 @@ class Similarities(NamedTuple):
         expect(self.norm, size)
         if self.matrix is not None:
             expect(self.matrix, size, size)
+        if self.vectors is not None:
+            expect(self.vectors, size, self.vectors.shape[1])
         if self.titles is not None:
             expect(self.titles.letters, size, LONGEST, below=256)
             expect(self.titles.length, size, below=LONGEST + 1)
@@ -161,26 +222,38 @@ def nearest(
     checks.memory(8 * size * k, f"{k:,} neighbours for each of {size:,} {by}s", "Lower k.")
     index, score = np.empty((size, k), np.int32), np.empty((size, k), np.float32)
     everyone = Lists(offsets(np.array([size])), np.arange(size, dtype=np.int32), table.norm)
+    cost, thin = table.work(everyone.member)
+
+    def keep(items: Ints, j: Ints, s: Floats) -> None:
+        keys = np.sort(-s.view(np.int32).astype(np.int64) << 32 | j.astype(np.uint32))
+        index[items] = keys.astype(np.int32)
+        score[items] = (-(keys >> 32)).astype(np.int32).view(np.float32)
 
     def work(low: int, high: int) -> None:
-        rows = np.arange(high - low, dtype=np.int32)
-        j, s = choose(table.rows(low + rows), rows, everyone, np.zeros_like(rows), k)
-        keys = np.sort(-s.view(np.int32).astype(np.int64) << 32 | j.view(np.uint32))
-        index[low:high] = keys.astype(np.int32)
-        score[low:high] = (-(keys >> 32)).astype(np.int32).view(np.float32)
+        items = everyone.member[low:high]
+        few, many = items[thin[items]], items[~thin[items]]
+        rows = np.arange(len(many), dtype=np.int32)
+        keep(many, *choose(table.rows(many), rows, everyone, np.zeros_like(rows), k))
+        if len(few):  # their entries, end to end, stand in for one row
+            row, j, s = table.entries(few)
+            owners = np.arange(len(few), dtype=np.int32)
+            start = np.searchsorted(row, np.arange(len(few) + 1))
+            lists = Lists(start, np.arange(len(j), dtype=np.int32), s)
+            places, near = choose(s[None], np.zeros_like(owners), lists, owners, k)
+            keep(few, np.append(j, -1)[places], near)
 
-    parallel.spread(work, table.sparse.blocks(), threads)
+    parallel.spread(work, by_cost(cost + 20 * k), threads)
     return index, score
 
 
 @kernel
 def _formula(
-    kind: int, alpha: np.float32, norm: Floats, total: np.float32, items: Ints, sums: Floats,
+    kind: int, alpha: np.float32, norms: Floats, others: Floats, total: np.float32, sums: Floats,
     s: Floats,
 ) -> None:  # fmt: skip
     zero, one, two, tiny = np.float32(0), np.float32(1), np.float32(2), np.float32(1e-6)
-    for row, i in enumerate(items):
-        these, out, own = sums[row], s[row], norm[i]
+    for row, own in enumerate(norms):
+        these, out, norm = sums[row], s[row], others[row % len(others)]
         for j in range(len(norm)):
             n, xy, xx, yy = these[4 * j], these[4 * j + 1], these[4 * j + 2], these[4 * j + 3]
             if kind <= CORR:

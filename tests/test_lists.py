@@ -59,7 +59,7 @@ def test_lists_follow_the_equations(shape):
     np.testing.assert_allclose(found[x == 0], scores[x == 0], rtol=1e-3)
     for u in (0, 7):
         pairs = data.items.to_frame().with_columns(user=data.users[u])
-        like = liking(fit.predict(pairs, clip=False) / data.unit - data.mean - 0.2)
+        like = liking(1.5 * (fit.predict(pairs, clip=False) / data.unit - data.mean - 0.2))
         for by, score in (("choice", scores[u]), ("both", scores[u] * like)):
             best = np.argsort(-score * (x[u] == 0))[:5]
             top = fit.recommend(data.users[u], 5, by=by)

@@ -22,7 +22,7 @@ from bkit.ratings.encoding import Data, day_key
 from bkit.ratings.sparse import Lists
 from bkit.support import parallel
 from bkit.support.arrays import Floats, Ints, offsets, single
-from bkit.support.jit import inlined, kernel
+from bkit.support.jit import kernel
 
 PENALTY, PER_RATING = 200, 0.5  # lambda_j grows with the film's support
 DAMPING = 0.35  # W: a user counts in proportion to |R(u)|^-DAMPING
@@ -74,8 +74,8 @@ class Choice:
         x, liked, _ = self.histories(data, u)
         share = x._replace(value=liked).times(self.genres) / x.sizes.clip(1)[:, None]
         taste = single(TASTE * (share - self.usual).clip(0) ** 2)
-        table = np.empty((len(u), len(items)), np.float32)
-        _products(x.times(self.left), *self.right, self.place[items], table)
+        table = single(self.right.times(x.times(self.left).T)[self.place[items]].T)
+        table.clip(0, out=table)
         table += self.popularity[items]
         table *= 1 + taste @ self.genres[self.place[items]].T
         return table
@@ -175,29 +175,23 @@ def _add_gram(
                 gram[a, np.uint32(b[q])] += z[p] * z_t[q]
 
 
-@inlined
-def _dot(dense: Floats, start: Ints, member: Ints, value: Floats, n: int) -> float:
-    total = np.float32(0)
-    for p in range(np.uint64(start[n]), np.uint64(start[n + 1])):
-        total += dense[np.uint32(member[p])] * value[p]
-    return total  # type: ignore[return-value]
-
-
-@kernel
-def _products(y: Floats, start: Ints, v: Ints, z: Floats, places: Ints, table: Floats) -> None:
-    for n in range(len(y)):
-        for k, i in enumerate(places):
-            table[n, k] = max(_dot(y[n], start, v, z, i), 0)
-
-
 @kernel
 def _largest(
-    first: Ints, j: Ints, x: Floats, left: Floats, start: Ints, v: Ints, z: Floats,
+    history: Ints, j: Ints, x: Floats, left: Floats, start: Ints, v: Ints, z: Floats,
     asker: Ints, places: Ints, rows: Ints,
 ) -> None:  # fmt: skip
+    right_i = np.zeros(left.shape[1], np.float32)
     for n, i in enumerate(places):
-        best = 0.0
-        for p in range(first[asker[n]], first[asker[n] + 1]):
-            part = x[p] * _dot(left[j[p]], start, v, z, i)
-            if part > best:
-                best, rows[n] = part, p
+        members = v[start[i] : start[i + 1]]
+        if len(members) == 0:
+            continue
+        # Spread out in full from its first member to its last, right[i] suits vector registers.
+        low, high, best = np.uint64(members[0]), np.uint64(members[-1] + 1), np.float32(0)
+        right_i[low:high] = 0
+        right_i[members] = z[start[i] : start[i + 1]]
+        for row in range(history[asker[n]], history[asker[n] + 1]):
+            c_ij, left_j = np.float32(0), left[j[row]]
+            for k in range(low, high):
+                c_ij += left_j[k] * right_i[k]
+            if x[row] * c_ij > best:
+                best, rows[n] = x[row] * c_ij, row

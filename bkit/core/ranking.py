@@ -15,6 +15,7 @@ from bkit.support.arrays import Floats, Ints, count
 Relevant = Collection[Any] | Mapping[Any, float]
 ORDERS = "both", "rating", "choice", "popularity"
 SHORTLIST = 40  # the likeliest choices, whose ratings are predicted; more than n by this many
+STEEPNESS = 1.5  # as if a rating lay about its prediction with a deviation of 1 / STEEPNESS
 FEW = 10  # a film with this many ratings keeps half of its similarity
 
 
@@ -61,7 +62,9 @@ def top_unrated(
         asker, k = _largest(table, n + SHORTLIST * (by == "both"))
         i, scores = items[k], table[asker, k]
         predicted = scores if by == "rating" else scorer.predict(Rows(users[asker], i, days[asker]))
-        best = _first(asker, scores * liking(predicted - bar) if by == "both" else scores, n)
+        if by == "both":
+            scores = scores * liking(STEEPNESS * (predicted - bar))
+        best = _first(asker, scores, n)
         asker, i = asker[best], i[best]
         because = choice.reasons(data, users, asker, i) if choice else np.full(len(i), -1)
         return Top(asker + low, i, predicted[best], because)

@@ -83,6 +83,14 @@ def test_published_constants_take_the_papers_steps_in_stars(monkeypatch):
         np.testing.assert_allclose(user[symbol], expected, rtol=2e-3)
 
 
+def test_published_asymmetric_factors_pay_their_penalty_once_per_user():
+    ratings = bkit.load(made_up(4, 30, 1))
+    [rule] = bkit.asymmetric_svd(2).using(published=True).fit(ratings).chain.stages
+    decay = {k: rule.settings["rate"][k] * x for k, x in rule.settings["penalty"].items()}
+    assert decay["item_factors"] == pytest.approx(0.002 * 0.04)
+    assert [30 * decay["implicit"], 30 * decay["asymmetric"]] == pytest.approx([0.002 * 0.04] * 2)
+
+
 def test_published_survives_a_sum_and_yields_to_a_given_rate():
     model = bkit.UserBias().using(published=True, rate=0.5) + bkit.ItemBias()
     assert model.settings(10)["rate"] == {"user_bias": 0.5, "item_bias": 0.002}

@@ -59,6 +59,7 @@ READINGS: list[tuple[type, Callable[[Any], Any], str]] = [
     (NSVD2, always, "The sum over N(u) is divided by its root size."),
     (Sigmoid1, always, "The sigmoid is centred, and a film sees its own score as hidden."),
     (RBM, always, "The RBM's units are centred, and it takes a step after each user."),
+    (RBM, lambda x: type(x) is RBM, "A softmax's five weights are tied along the rating scale."),
     (RBM, lambda x: x.decay, "The first rate is the usual one for this size of data, not .15."),
     (Then, lambda x: type(x.second) is RBM,
      "The softmax RBM adds to the bias baseline, and its five scores learn together."),

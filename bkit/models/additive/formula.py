@@ -89,12 +89,12 @@ class Formula(Model):
             return 0.9**epoch if symbol in papers.recipe(self.symbols)[2] else 1
         return 1 - epoch / epochs
 
-    def settings(self, n_ratings: int, stars: float = 1, dev_unit: float = 1) -> dict[str, Any]:
+    def settings(self, n_ratings: int, units: papers.Units | None = None) -> dict[str, Any]:
         """Everything that training on so many ratings will use, in the form that `using` takes.
 
-        `stars` and `dev_unit` are the kernel's units, to which published constants are converted.
+        Published constants are as printed, unless there are `units` to convert them to.
         """
-        printed = papers.settings(self.symbols, stars, dev_unit) if self.published else {}
+        printed = papers.settings(self.symbols, units or papers.Units()) if self.published else {}
         fixed = {SYMBOLS[s].name: 0.0 for term in self.terms if term.fixed for s in term.symbols}
         epochs = self.epochs or printed.get("epochs") or defaults.usual_epochs(n_ratings)
         spread = self.spread or defaults.scaled("spread", defaults.SPREAD, n_ratings)

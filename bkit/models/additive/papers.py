@@ -4,11 +4,19 @@ K08 is Koren's "Factorization Meets the Neighborhood", and GP the BellKor report
 """
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 from bkit.models.additive.symbols import SYMBOLS
 
 Constants = dict[str, tuple[float, float]]  # gamma and lambda, for ratings in stars
+
+
+class Units(NamedTuple):
+    """What the kernel's units are in the papers'."""
+
+    stars: float = 1
+    dev: float = 1  # in days^0.4
+    turn: float = 1  # the ratings in one user's turn, averaged over all ratings
 
 
 def _each(symbols: str, gamma: float, lam: float) -> Constants:
@@ -44,8 +52,8 @@ def recipe(symbols: Collection[str]) -> tuple[Constants, int, Collection[str]]:
     return biases, epochs, ()
 
 
-def settings(symbols: Collection[str], stars: float, dev_unit: float) -> dict[str, Any]:
-    """The same steps for ratings in units of so many `stars`, and dev in units of `dev_unit`.
+def settings(symbols: Collection[str], units: Units) -> dict[str, Any]:
+    """The same steps in the kernel's units.
 
     If a parameter's unit is s and the error's is `stars`, then x += gamma (e dr/dx - lambda x)
     keeps its meaning when gamma is multiplied, and lambda divided, by (stars / s)^2.
@@ -54,7 +62,9 @@ def settings(symbols: Collection[str], stars: float, dev_unit: float) -> dict[st
     found: dict[str, Any] = {"epochs": epochs, "rate": {}, "penalty": {}, "shrinkage": {}}
     for symbol in constants.keys() & symbols:
         facts, (gamma, lam) = SYMBOLS[symbol], constants[symbol]
-        ratio = (stars ** (1 - facts.unit) * (dev_unit if facts.time == "dev" else 1)) ** 2
+        ratio = (units.stars ** (1 - facts.unit) * (units.dev if facts.time == "dev" else 1)) ** 2
+        if symbol in ("x", "y"):  # Koren's linear-time training charges them once per user
+            lam /= units.turn
         found["rate"][facts.name], found["penalty"][facts.name] = gamma * ratio, lam / ratio
         found["shrinkage"][facts.name] = 0.0
     return found

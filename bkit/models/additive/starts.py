@@ -10,7 +10,7 @@ import polars as pl
 
 from bkit.core.stages import Chain
 from bkit.core.task import Task
-from bkit.models.additive import defaults, groups, layout
+from bkit.models.additive import defaults, groups, layout, papers
 from bkit.models.additive.formula import Formula
 from bkit.models.additive.parameters import NO_FLOATS, Parameters
 from bkit.models.additive.symbols import SYMBOLS
@@ -88,7 +88,9 @@ def _settings(
 ) -> dict[str, Any]:
     """The model's settings, as they apply to these ratings."""
     stars = 4 * data.unit / (data.high - data.low or 1)  # any scale is read as 1 to 5
-    settings = model.settings(len(data), stars, calendar.dev_unit if calendar else 1)
+    turn = float(np.square(data.user_support).sum() / len(data))
+    units = papers.Units(stars, calendar.dev_unit if calendar else 1, turn)
+    settings = model.settings(len(data), units)
     weight = defaults.tail_weight(data.r)
     for name in settings["rate"].keys() - {"user_bias", "item_bias"}:
         settings["rate"][name] /= weight

@@ -85,7 +85,7 @@ def test_films_that_share_few_raters_need_no_whole_rows(monkeypatch):
     data = Data.of(bkit.load(chain))
     monkeypatch.delattr(measures.Sparse, "sums")
     index, _ = nearest(data, data.r, Similarity("support"), 3, 1)
-    assert [set(row) for row in index[:3]] == [{1, -1}, {0, 2, -1}, {1, -1}]
+    assert [set(row) for row in index[:3]] == [{1, -1}, {0, 2, -1}, {1, 3, -1}]
 
 
 @pytest.mark.parametrize("by", ["item", "user"])

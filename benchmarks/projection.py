@@ -1,78 +1,213 @@
-"""The time of the whole solution at the Prize's size: python benchmarks/projection.py FOLDER
+"""Core-hours for the 107 predictors, projected from samples of simulated ratings.
 
-Run scale.py on FOLDER first, with --ratings 1_000_000 and 100_000_000. This times every distinct
-stage of the 107 on the smaller archive, and multiplies its seconds by the growth that scale.py
-found for its family. A blend needs each stage twice: without the Probe, and with it. Run it
-twice if the kernels have not been compiled yet.
+    python benchmarks/projection.py                              at the Prize's size
+    python benchmarks/projection.py --ratings 3_000_000 --check  and then a real run, to compare
+
+A sample has all the films and as many ratings for each user, but fewer users. Each distinct stage
+is timed on two samples, on one core, and the line through the two is extended. It stores what it
+would store at full size, runs two of its epochs, and predicts whole hold-outs.
+
+In User-kNN and Slow-kNN each prediction also costs more as a film gains raters. There the line is
+through the time for one prediction, on larger samples, over some users' or films' whole hold-outs.
+
+"One pass" trains each predictor once and predicts Quiz and Test, which is what `--check` runs.
+"The whole solution" adds a second training without the Probe, as the final blend needs.
 """
 
-import sys
+import argparse
+import os
+import tempfile
 import time
 from collections import Counter
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
 
 import numpy as np
-import polars as pl
 from harness import report
-from loading import archive
-from scale import CASES, COLUMNS
 
 import bkit
 from bkit.core.task import Task
 from bkit.ensembles.blend import Blend
-from bkit.models.additive.sums import Sum, Term
+from bkit.models.additive import layout
+from bkit.models.knn import corrections, joint, weighted
+from bkit.models.similarity import measures
+from bkit.models.similarity.matrix import stored_bytes
+from bkit.ratings.simulation import RATINGS, shape
+from bkit.support import parallel
 
-SMALL, LARGE, QUERIES = 1_000_000, 100_000_000, 2000
+SAMPLES, QUERIES = (50_000, 400_000), 2000
+PROBE = 0.5  # as a share of Quiz and Test
+
+
+def steps(model, use):
+    """(chain, use) for each chain that `model` trains. A use says on which ratings."""
+    stage = model.last
+    for part in filter(None, (model.parent, getattr(stage, "source", None))):
+        yield from steps(part, use)
+    if isinstance(stage, Blend):  # its own work is slight
+        for member in stage.members:
+            yield from steps(member, "rehearsal")
+            yield from steps(member, use if stage.refit else "rehearsal")
+    elif isinstance(stage, bkit.Imputed):
+        yield from steps(stage.teacher, use)
+        yield from steps(stage.student, f"{use} of {stage}")
+    else:
+        yield model, use
+
+
+def stand_in(chain):
+    """What is timed for a chain's last stage. Only a refit's time depends on the stage before."""
+    stage = chain.last
+    if isinstance(stage, weighted.Local) and not reads_raters(stage):  # all much alike
+        stage = bkit.JointKNN(50) if isinstance(stage, bkit.JointKNN) else bkit.KNN()
+    elif chain.parent is None or isinstance(stage, bkit.Adaptive | bkit.GaussFctr):
+        return chain
+    return bkit.GlobalEffects(2).then(stage)
+
+
+def reads_raters(stage):
+    return getattr(stage, "by", None) == "user" or getattr(stage, "weights", None) == "slow"
+
+
+class Clock:
+    """Processor time, as if the epochs that `shortened` skips had run."""
+
+    skipped = 0.0
+
+    def __call__(self):
+        return time.process_time() + self.skipped
+
+    def shortened(self, loop, *_):
+        if not isinstance(loop, range):
+            yield from loop
+            return
+        for n in loop[:2]:
+            start = self()
+            yield n
+        self.skipped += len(loop[2:]) * (self() - start) if loop else 0
+
+
+@contextmanager
+def sample(n, total, films=None):
+    """(task, hold-outs, clock) for `n` ratings that are treated as `total` would be."""
+    users, all_films = shape(total)
+    ratings = bkit.simulate(n, n_users=round(users * n / total), n_items=films or all_films)
+    split, clock = ratings.prize_split(), Clock()
+    task = Task.of(split, threads=1)
+
+    def stored(size, _):
+        return stored_bytes(all_films if size == task.data.n_items else users, total)
+
+    with ExitStack() as stack:
+        for module, name, value in (
+            *((module, "stored_bytes", stored) for module in (weighted, joint, corrections)),
+            (layout, "STORED_LIMIT", layout.STORED_LIMIT * n / total),
+            (measures, "THIN", 0),  # at full size few rows are
+            (parallel, "progress", clock.shortened),
+        ):
+            stack.enter_context(patch.object(module, name, value))
+        yield task, task.data.encode(split.hidden), clock
+
+
+def seconds(model, task, rows, clock, residuals=False):
+    """For the last stage: to fit, to predict `rows`, and if asked the training ratings too."""
+    if model.parent:
+        model.parent.train(task, keep=True).residuals  # noqa: B018  (not this stage's work)
+    times = [clock()]
+    stage = model.train(task).stages[-1]
+    times.append(clock())
+    for asked in (rows, task.data if residuals else rows.take(slice(0))):
+        stage.predict(asked, np.zeros(len(asked), np.float32), 1)
+        times.append(clock())
+    return np.diff(times)
+
+
+def some_hold_outs(rows, stage):
+    """Those of every so many users, or films."""
+    owner = rows.u if stage.by == "user" else rows.i
+    sizes = np.bincount(owner)
+    order = np.argsort(sizes, kind="stable")  # so that small and large ones are both drawn
+    step = len(rows) // QUERIES + 1
+    return rows.take(np.isin(owner, order[step // 2 :: step]))
+
+
+def extend(sizes, times, total):
+    slope = np.maximum(times[1] - times[0], 0) / (sizes[1] - sizes[0])
+    return times[1] + slope * (total - sizes[1])
+
+
+def measure(models, parents, total):
+    """{model: its `seconds` at `total` ratings}"""
+    found = []
+    for n, films in ((5000, 500), *((n, None) for n in SAMPLES)):  # the first compiles
+        with sample(n, total, films) as given:
+            found.append({m: seconds(m, *given, m in parents) for m in models})
+    costs = {m: extend(SAMPLES, [run[m] for run in found[1:]], total) for m in models}
+    sizes = max(total // 50, SAMPLES[1] // 2), max(total // 10, 2 * SAMPLES[1])
+    each = {m: [] for m in models if reads_raters(m.last)}
+    for n in sizes:
+        with sample(n, total) as (task, rows, clock):
+            for model, times in each.items():
+                some = some_hold_outs(rows, model.last)
+                times.append(seconds(model, task, some, clock)[1] / len(some))
+    for model, times in each.items():
+        costs[model][1] = extend(sizes, times, total) * len(rows) * total / sizes[1]
+    return costs
+
+
+def hours(work, costs):
+    """Core-hours by family."""
+    by_family = Counter()
+    for chain, use in work:
+        fit, predict, residuals = costs[stand_in(chain)]
+        share = PROBE if use.startswith("rehearsal") else 1
+        by_family[family(chain.last)] += (fit + share * predict + residuals) / 3600
+    return by_family
 
 
 def family(stage):
-    """The case of scale.py that does the most similar work."""
-    if isinstance(stage, Sum | Term):
-        model = stage if isinstance(stage, Sum) else Sum((stage,))
-        if "w" in model.symbols:  # over all films, the work is KNN's: every pair of a user's films
-            return "integrated, f=200" if model.option("k") else "KNN"
-        return "SVD++(3), f=2000" if model.option("factors", 0) > 500 else "Asymmetric-SVD"
-    if getattr(stage, "by", None) == "user":
-        return "JointKNN, by user"
-    if getattr(stage, "weights", None) == "slow":
-        return "JointKNN, slow"
-    kinds = {bkit.NSVD2: "Sigmoid1", bkit.SimuFctr: "NNMF", bkit.SameDay: "SimilarRecent"}
-    return next(k.__name__ if k.__name__ in CASES else kinds[k]
-                for k in type(stage).__mro__ if k.__name__ in CASES or k in kinds)  # fmt: skip
+    if reads_raters(stage):
+        return "User-kNN" if stage.by == "user" else "Slow-kNN"
+    if hasattr(stage, "symbols") and "w" in stage.symbols:
+        return "Sum with GlobalNgbr"
+    return type(stage).__name__
 
 
-def chains(model):
-    """Every chain of stages that `model` trains, parents first. A blend's own work is slight."""
-    for part in model.last.parts:
-        if not isinstance(part, Term) or not isinstance(model.last, Sum):
-            yield from chains(part)
-    if model.parent:
-        yield from chains(model.parent)
-    if not any(isinstance(stage, Blend | bkit.Imputed) for stage in (model.parent, model.last)):
-        yield model
+def real_hours(recipes, total):
+    split = bkit.simulate(total).prize_split()
+    with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, BKIT_CACHE=cache):
+        start = sum(os.times()[:4])
+        bkit.predictions(recipes, split)
+        return (sum(os.times()[:4]) - start) / 3600
 
 
-def main(folder):
-    runs = pl.read_csv(folder / "scale.csv", has_header=False, new_columns=COLUMNS)
-    runs = {(run["case"], run["ratings"]): run for run in runs.filter(threads=2).to_dicts()}
-    split = bkit.load(archive(folder, SMALL)).prize_split()
-    task, hours = Task.of(split), Counter()
-    rows = task.data.encode(split.hidden.take(slice(QUERIES)))
-    asked = LARGE / SMALL * (len(split.probe) + len(split.hidden))
-    for model in dict.fromkeys(c for recipe in bkit.solution().values() for c in chains(recipe)):
-        small, large = (runs[family(model.last), size] for size in (SMALL, LARGE))
-        start = time.process_time()
-        stage = model.train(task, keep=True).stages[-1]
-        fitted = time.process_time()
-        stage.predict(rows, np.zeros(len(rows), np.float32), 1)
-        fit, query = fitted - start, (time.process_time() - fitted) / len(rows)
-        growth = {step: large[step] / small[step] for step in ("fit", "predict")}
-        growth["predict"] *= small["queries"] / large["queries"]
-        seconds = 2 * fit * growth["fit"] + asked * query * growth["predict"]
-        hours[small["case"]] += seconds / 3600
-    for name, value in [*hours.most_common(), ("the whole solution", hours.total())]:
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ratings", type=int, default=RATINGS)
+    parser.add_argument("--check", action="store_true")
+    parser.add_argument("--only", default="", help="keep the recipes with this in their name")
+    args = parser.parse_args()
+    os.environ["BKIT_JOBS"] = "1"
+    recipes = {name: model for name, model in bkit.solution().items() if args.only in name}
+    once, again = (
+        dict.fromkeys(step for model in recipes.values() for step in steps(model, use))
+        for use in ("final", "rehearsal")
+    )
+    chains = [chain for chain, _ in once]
+    parents = {
+        stand_in(c.parent) for c in chains if c.parent and not isinstance(c.last, bkit.SameDay)
+    }
+    costs = measure(dict.fromkeys(map(stand_in, chains)), parents, args.ratings)
+    for model, (fit, predict, residuals) in costs.items():
+        report(repr(model), fit=fit, predict=predict, residuals=residuals)
+    whole, one_pass = hours(once | again, costs), hours(once, costs).total()
+    for name, value in [*whole.most_common(), ("the whole solution", whole.total())]:
         report(name, core_hours=value)
+    report("one pass", core_hours=one_pass)
+    if args.check:
+        real = real_hours(recipes, args.ratings)
+        report("one pass, run", core_hours=real, projected_over_real=one_pass / real)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main()

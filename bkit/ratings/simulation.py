@@ -51,6 +51,12 @@ class Simulated(Ratings):
         return self.frame.join(pl.concat(groups), ["user", "item"], "left", maintain_order="left")
 
 
+def shape(n_ratings: int) -> tuple[int, int]:
+    """The usual numbers of users and items: the Prize's, at its size."""
+    share, root = n_ratings / RATINGS, n_ratings**0.5
+    return round(max(USERS * share, root)), round(min(ITEMS * share ** (1 / 3), 5 * root))
+
+
 def simulate(
     n_ratings: int,
     seed: int = 0,
@@ -73,9 +79,7 @@ def simulate(
         checks.number(name, int(strength) if isinstance(strength, bool) else strength)
     if n_ratings > MAX_ROWS:
         raise ValueError(f"{n_ratings:,} ratings are more than the limit of {MAX_ROWS:,}")
-    share = n_ratings / RATINGS
-    n_users = n_users or round(max(USERS * share, n_ratings**0.5))
-    n_items = n_items or round(min(ITEMS * share ** (1 / 3), 5 * n_ratings**0.5))
+    n_users, n_items = n_users or shape(n_ratings)[0], n_items or shape(n_ratings)[1]
     if not n_users <= n_ratings <= n_users * (n_items // 2):
         raise ValueError(
             f"{n_users:,} users cannot give {n_ratings:,} ratings: each rates at least one "

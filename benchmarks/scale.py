@@ -4,7 +4,8 @@
 
 A case is one epoch and 10,000 predictions on two threads, unless its name says otherwise. Every
 `fit` starts by sorting the ratings; that is done once here, and reported as "prepare". The
-"fit" and "predict" figures are core-seconds, and are added to FOLDER/scale.csv for projection.py.
+"fit" and "predict" figures are core-seconds. The pairs are scattered, so they share no work;
+projection.py times whole hold-outs.
 """
 
 import argparse
@@ -23,7 +24,6 @@ import bkit
 from bkit.core.task import Task
 
 ONCE, QUERIES = {"epochs": 1}, 10_000
-COLUMNS = ["case", "ratings", "threads", "queries", "fit", "predict"]
 SIMU = bkit.SimuFctr(40, **ONCE)
 # A stage is timed on its own: what comes before it is in the peak memory, but not in the seconds.
 CASES = {
@@ -103,11 +103,7 @@ def main():
     test = split.hidden.take(slice(None, None, max(len(split.hidden) // QUERIES, 1)))
     test = test.take(slice(QUERIES))
     for name, model in cases.items():
-        found = measure(model, task, test)
-        report(name, **found)
-        with (args.folder / "scale.csv").open("a") as file:
-            sizes = args.ratings, args.threads, len(test)
-            print(f'"{name}"', *sizes, found["fit"], found["predict"], sep=",", file=file)
+        report(name, **measure(model, task, test))
 
 
 if __name__ == "__main__":

@@ -187,8 +187,8 @@ class GlobalNgbr(Term):
     through lambda (1 / (1 + exp(-S)) - 1/2), with lambda learnt.
 
     Most pairs of films share too few raters to teach a weight, so w_ij starts at `prior` times the
-    multiple of their `similarity` that best fits the ratings. The papers have
-    `similarity=Similarity("pearson"), prior=0`.
+    multiple of their `similarity`, over a damped total for i, that best fits the ratings. The
+    papers have `similarity=Similarity("pearson"), prior=0`.
     """
 
     k: Count | None = None

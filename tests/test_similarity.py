@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 import bkit
 from bkit.models.similarity import measures
 from bkit.models.similarity.matrix import Lists
-from bkit.models.similarity.measures import SHRINKAGE, Similarity, nearest
+from bkit.models.similarity.measures import SHRINKAGE, Similarity
+from bkit.models.similarity.nearest import nearest
 from bkit.models.similarity.top_k import choose
 from bkit.ratings.encoding import Data
 from bkit.support.arrays import unit_length

@@ -14,7 +14,7 @@ from bkit.models.additive import defaults, groups, layout, papers
 from bkit.models.additive.formula import Formula
 from bkit.models.additive.parameters import NO_FLOATS, Parameters
 from bkit.models.additive.symbols import SYMBOLS
-from bkit.models.similarity.measures import nearest
+from bkit.models.similarity.nearest import nearest
 from bkit.ratings.calendar import Calendar
 from bkit.ratings.encoding import Data
 from bkit.support import parallel

@@ -28,6 +28,7 @@ fit = bkit.svdpp(20).fit(split)
 models = {f"{n} effects": bkit.GlobalEffects(n) for n in (1, 2, 6, 10)}
 probe, hidden = bkit.probe_predictions(models, split), bkit.predictions(models, split, clip=False)
 
+widgets.upload()
 widgets.builder(split)
 widgets.timeline(split)
 widgets.film_map(fit)
@@ -43,7 +44,7 @@ def search(panel):
 
 MOVES = {
     "04-builder": lambda panel: panel.get_by_label("user bias by day").check(),
-    "02-timeline": lambda panel: panel.locator("select").select_option(label="Forrest Gump"),
+    "02-timeline": lambda panel: panel.locator("select").select_option(label="Forrest Gump (1994)"),
     "03-film-map": search,
     "13-rater": lambda panel: panel.locator("select").last.select_option(label="5"),
     "10-blender": lambda panel: panel.get_by_label("10 effects").check(),
@@ -87,4 +88,15 @@ def test_each_control_answers(server):
             move(panel)
             playwright.expect(picture).not_to_have_attribute("src", before[0], timeout=60_000)
             playwright.expect(note).not_to_have_text(before[1], timeout=60_000)
+        for name, said in ("upload", "Got mine.csv"), ("13-rater", "Matched 1 of"):
+            with page.expect_file_chooser() as chooser:
+                page.locator(f".bkit-{name} .widget-upload").click()
+            text = b"Name,Year,Rating\nHeat,1995,4\n"
+            chooser.value.set_files({"name": "mine.csv", "mimeType": "text/csv", "buffer": text})
+            page.locator(f".bkit-{name}").get_by_text(said).wait_for()
+        page.set_viewport_size({"width": 820, "height": 900})  # half a screen
+        for name in MOVES:
+            grid = page.locator(f".bkit-{name} .widget-gridbox")
+            assert grid.evaluate("grid => grid.scrollWidth <= grid.clientWidth"), name
+            page.locator(f".bkit-{name}").screenshot(path=f"/tmp/wb/{name}.png")  # TEMP
         page.locator(".bkit-04-builder mjx-container").wait_for()  # the formula is typeset

@@ -79,7 +79,6 @@ def test_every_title_comes_first_and_most_do_with_a_wrong_letter(bundled, step):
             wrong = rng.choice(sorted(set("abcdefghijklmnopqrstuvwxyz") - {title[k].lower()}))
             found = bundled.find(title[:k] + wrong + title[k + 1 :] + year)
             right, tried = right + (item in found["item"][:1]), tried + 1
-    print(right, tried)
     assert right >= 0.95 * tried
 
 
@@ -101,6 +100,8 @@ def test_exports_are_matched_and_converted(bundled, tmp_path, caplog):
         (None, "Dune", 4, date(2024, 2, 18)),
     ]
     assert "1 of 4" in caplog.text and "Dune (2021); nearest: Dune (1984)" in caplog.text
+    fit = bkit.baseline().fit(bundled).with_user(0, bundled.match(tmp_path / "a.csv"))
+    assert len(fit.guests[0].data) == 3
     found = bundled.match(tmp_path / "b.csv").select("item", "rating").rows()
     assert found == [(47, 4), (None, 4.5), (5618, 0.5)]
     for name in ("a.csv", "b.csv"):

@@ -162,6 +162,7 @@ class Fit:
             raise ValueError(f"user {user!r} already has ratings in this fit; choose a new id")
         frame = ratings.frame if isinstance(ratings, Ratings) else ratings
         frame = columns.as_frame(frame, "item", "rating")
+        frame = frame.drop_nulls("item") if "title" in frame else frame  # what `match` left open
         new = Ratings.of(frame.with_columns(user=users.gather([0] * len(frame))))
         outside = pl.Series(data.off_scale(new.r))
         columns.refuse(outside, frame["rating"], f"is off the scale {data.low:g} to {data.high:g}")

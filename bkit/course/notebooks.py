@@ -10,6 +10,7 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from bkit.course.output import WIDGET
+from bkit.course.personal import UPLOAD
 from bkit.course.source import features, has, ratings
 from bkit.support import paths
 from bkit.support.arrays import digest
@@ -55,7 +56,7 @@ def keep_pictures(model: dict[str, Any], **_: Any) -> None:
     """Jupyter calls this as it saves. A control ends with its kernel, so store only its picture."""
     for cell in model["content"]["cells"] if model["type"] == "notebook" else ():
         for output in cell.get("outputs", ()):
-            if "image/png" in output.get("data", {}):
+            if "image/png" in output.get("data", {}) or UPLOAD in output.get("data", {}).values():
                 output["data"].pop(WIDGET, None)
 
 

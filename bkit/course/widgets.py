@@ -1,6 +1,6 @@
-"""The five live controls. Each is one call, and leaves a picture for readers without a kernel."""
+"""The live controls. Each is one call, and leaves a picture for readers without a kernel."""
 
-from contextlib import suppress
+import re
 from functools import cache
 from typing import Any
 
@@ -10,23 +10,26 @@ import polars as pl
 
 import bkit
 from bkit.core.fit import Fit
-from bkit.core.task import Task
-from bkit.course.live import Drawing, live, tick
+from bkit.course.live import Drawing, code, live, tick, written
 from bkit.course.output import escape
-from bkit.course.plots import COLOURS, GREY, curves, figure, label, margin, plain, rows
-from bkit.ratings.encoding import Rows
+from bkit.course.personal import newcomer, rater, upload
+from bkit.course.plots import COLOURS, GREY, curves, figure, label, plain, rows
+from bkit.ratings.encoding import Data, Rows
 from bkit.ratings.ratings import Ratings
 from bkit.ratings.splits import Split
-from bkit.ratings.titles import Titles
+from bkit.ratings.titles import Titles, with_year
 from bkit.support.arrays import Floats, count, rms
 
+__all__ = ["blender", "builder", "film_map", "newcomer", "rater", "sample", "timeline", "upload"]
 LIVELY = 120_000  # the ratings that a model can be trained on while the reader waits
+MARKED = 8  # of the films that a search finds on the map
 
 
 def builder(split: Split) -> None:
     """Tick terms and set f, then see the formula, the parameter count and the RMSE on Probe."""
-    everyone, split = len(split.ratings), _some_users(split, LIVELY)
-    task, timed = Task.of(split).rehearsal, ("drift", "day", "bins", "drifting", "daily")
+    name, everyone, split = written(split, "split"), len(split.ratings), sample(split)
+    name = name if len(split.ratings) == everyone else f"widgets.sample({name})"
+    train, timed = split.train, ("drift", "day", "bins", "drifting", "daily")
     ticks = {
         "own": tick("user factors", True),
         "implicit": tick("implicit feedback", True),
@@ -38,19 +41,19 @@ def builder(split: Split) -> None:
         "daily": tick("factors by day"),
     }
     for key in timed:
-        ticks[key].disabled = not task.data.dated
+        ticks[key].disabled = not train.dated
     f = w.SelectionSlider(options=[1, 2, 5, 10, 20, 50], value=20, description="f")
     f.continuous_update = False
     tried: dict[Any, tuple[int, float]] = {}
 
     def score(model: Any) -> tuple[int, float]:
         if model not in tried:
-            fit = Fit(model, model.train(task))
+            fit = model.fit(train)
             tried[model] = fit.n_parameters, fit.rmse(split.probe)
         return tried[model]
 
     landmarks = {"biases": bkit.baseline(), "SVD": bkit.svd(10), "SVD++": bkit.svdpp(10)}
-    if task.data.dated:
+    if train.dated:
         landmarks["SVD++(3)"] = bkit.svdpp3(10)
 
     def draw() -> Drawing:
@@ -61,14 +64,16 @@ def builder(split: Split) -> None:
         size, rmse = score(model)
         fig, ax = figure(height=3.2, xscale="log", xlabel="parameters", ylabel="RMSE on Probe")
         label(ax, size, rmse, f"your model: {rmse:.4f}", color=COLOURS[1])
-        for name, landmark in landmarks.items():
-            label(ax, *score(landmark), name, color=GREY)
+        for title, landmark in landmarks.items():
+            label(ax, *score(landmark), title, color=GREY)
         ax.plot(*zip(*tried.values(), strict=True), "o", color=GREY, alpha=0.6)
         ax.plot(size, rmse, "o", color=COLOURS[1], ms=8)
         ax.margins(0.2)
         ax.minorticks_off()
         ax.xaxis.set_major_formatter("{x:,.0f}")
-        return fig, f"{model._repr_latex_()} <b>{size:,}</b> parameters, RMSE <b>{rmse:.4f}</b>"
+        terms = re.sub(r"\b[A-Z]\w+\(", r"bkit.\g<0>", repr(model))
+        said = f"{model._repr_latex_()} <b>{size:,}</b> parameters, RMSE <b>{rmse:.4f}</b>"
+        return fig, said + code(f"({terms}).fit({name}.train).rmse({name}.probe)")
 
     caption = "Live: build a model, trained without Probe. The named grey ones have f = 10."
     if len(split.ratings) < everyone:
@@ -84,45 +89,64 @@ def timeline(split: Split) -> None:
     moods = fit.arrays["days"].group_by("user").agg(swing=(pl.col("b_ut") ** 2).sum())
     moody = moods.sort("swing", "user", descending=True)["user"].head(100)
     users = [(f"user {user}", ("u", data.users.index_of(user))) for user in moody]
-    films = [(data.films["title"][int(i)], ("i", i)) for i in _most(data.item_support, 100)]
+    titles, by_name = _titles(data), {str(user): u for u, user in enumerate(data.users)}
+    films = [(titles.label(int(i)), ("i", int(i))) for i in _most(data.item_support, 100)]
     who = w.Dropdown(options=users + films, description="user or film")
+    search = w.Text(description="or any", placeholder="user id or title", continuous_update=False)
+    who.observe(lambda _: setattr(search, "value", ""), "value")
+
+    def chosen() -> tuple[str, int]:
+        if not (text := search.value.strip()):
+            return who.value
+        if (user := text.removeprefix("user ")) in by_name:
+            return "u", by_name[user]
+        if not (found := titles.search(text)):
+            raise ValueError(f"No user or title is like {text}.")
+        return "i", found[0]
 
     def draw() -> Drawing:
-        side, code = who.value
-        theirs = np.flatnonzero(getattr(data, side) == code)
-        theirs = theirs[:: len(theirs) // 5000 + 1]
+        side, place = chosen()
+        role, id_ = ("user", data.users[place]) if side == "u" else ("item", data.items[place])
+        name = f"user {id_}" if side == "u" else titles.label(place)
+        if not len(every := np.flatnonzero(getattr(data, side) == place)):
+            raise ValueError(f"All the ratings of {name} are hidden.")
+        theirs = every[:: len(every) // 5000 + 1]
         rated = data.take(theirs)
 
         def alone(t: Any) -> Floats:
             """The predictions with a stranger on the other side, who adds nothing."""
-            codes = {"u": data.n_users - 1, "i": data.n_items - 1} | {side: code}
+            codes = {"u": data.n_users - 1, "i": data.n_items - 1} | {side: place}
             u, i = (np.full(len(t), codes[key], np.int32) for key in "ui")
             return chain.predict(Rows(u, i, t)) * data.unit
 
         other = "film" if side == "u" else "user"
         left = (data.r[theirs] - chain.predict(rated)) * data.unit + alone(rated.t)
-        fig, ax = figure(ylabel=f"rating, less the {other}'s bias", title=plain(who.label))
+        fig, ax = figure(ylabel=f"rating, less the {other}'s bias", title=plain(name))
         ax.plot(rated.t.astype("M8[D]"), left, ".", color=GREY, alpha=0.35, mew=0)
-        seen, span = np.unique(rated.t), np.arange(rated.t.min() - 1, rated.t.max() + 2)
+        seen, span = np.unique(rated.t), np.arange(rated.t.min() - 4, rated.t.max() + 5)
         t = span.astype(np.int32)
         if side == "u":  # a day without ratings has no day effect, so it shows the drift alone
-            asked = data.pairs.t[data.pairs.u == code]
+            asked = data.pairs.t[data.pairs.u == place]
             t = np.setdiff1d(t, np.append(seen, asked))
             curves(ax, {"with the day": (seen.astype("M8[D]"), alone(seen))}, ls="", marker="o")
         trend = "drift" if side == "u" else "by period"
         curves(ax, {trend: (t.astype("M8[D]"), alone(t))}, lw=2.5, marker="")
-        return fig, f"{_count(theirs, 'rating')} on {_count(seen, 'day')}"
+        said = f"{_count(every, 'rating')} on {_count(np.unique(data.t[every]), 'day')}"
+        return fig, said + code(f"{written(split, 'split')}.known.frame.filter({role}={id_!r})")
 
-    caption = "Live: pick a user or a film. Grey dots are ratings, and the rest is what was fitted."
+    caption = (
+        f"Live: the list has the {len(users)} users whose days differ most and the {len(films)} "
+        "most rated films; type for any other. Grey dots are ratings, and the rest is the fit."
+    )
     alt = "Ratings over time as grey dots, with a fitted trend and each day's effect around it."
-    live([who], draw, "02-timeline", caption, alt)
+    live([who, search], draw, "02-timeline", caption, alt)
 
 
 def film_map(fit: Fit) -> None:
     """Films placed by their factors, with a search by title."""
     data = fit.chain.data
     q, support = fit.chain.last_with("item_vectors")[:-1], data.item_support[:-1]
-    popular, titles = _most(support, 400), data.films["title"]
+    popular, titles = _most(support, 400), _titles(data)
     # Any rotation of the factors predicts the same, so turn them to show the most spread.
     q = q - q[popular].mean(axis=0)
     places = q @ np.linalg.svd(q[popular], full_matrices=False)[2].T
@@ -139,55 +163,33 @@ def film_map(fit: Fit) -> None:
         ax.plot(*xy[popular].T, ".", color=GREY, alpha=0.35, mew=0, zorder=1)
         ax.margins(0.12)
         words = search.value.strip()
-        found = np.array(Titles(data.films).search(words), int)
-        named = found[_most(support[found], 8)] if words else _apart(xy, popular[:120], 16)
+        found = titles.search(words)
+        named = found[:MARKED] if words else _apart(xy, popular[:120], 16).tolist()
         ax.plot(*xy[named].T, "o", color=COLOURS[bool(words)])
-        for i in named:
-            label(ax, xy[i, 0], xy[i, 1], titles[int(i)], fontsize=8.5)
-        return fig, _count(found, "film") + (f" found for {escape(search.value)}" if words else "")
+        for i in named:  # a long title gives way, but never its year
+            title, year = with_year(titles.label(i)) if words else (data.films["title"][i], None)
+            short = title if len(title) <= 28 else f"{title[:27]}…"
+            label(ax, xy[i, 0], xy[i, 1], f"{short} ({year})" if year else short, fontsize=9.5)
+        said = _count(found, "film") + (f" found for {escape(words)}" if words else "")
+        said += f"; the first {MARKED} are marked" * (bool(words) and len(found) > MARKED)
+        return fig, said + code(f"ratings.find({words!r})" if words else "ratings.films")
 
     caption = "Live: search the map. Dots are the most rated films, on the factors' principal axes."
     alt = "A scatter of films by two factors, with well-known titles labelled across it."
     live([search, across, up], draw, "03-film-map", caption, alt)
 
 
-def rater(fit: Fit, ratings: Ratings) -> None:
-    """Rate ten films that many have seen and that divide opinion, and get recommendations."""
-    data = fit.chain.data
-    spread = ratings.frame.group_by("item").agg(split=pl.col("rating").std(ddof=0) * pl.len())
-    asked = spread.join(data.films, on="item").sort("split", "item", descending=True)
-    asked = asked.head(min(10, len(asked) // 2))
-    steps = np.unique(ratings.r)
-    steps = steps if len(steps) <= 11 else np.linspace(data.low, data.high, 11)
-    scale = [("not seen", None), *((f"{step:g}", float(step)) for step in steps[::-1])]
-    boxes = [w.Dropdown(options=scale, description=_short(title)) for title in asked["title"]]
-    for box, index in zip(boxes, (1, len(steps), 1), strict=False):  # an example to start from
-        box.index = index
-    last: Any = data.users.max()
-    you = f"{last} and you" if isinstance(last, str) else last + 1
-
-    def draw() -> Drawing:
-        given = asked.with_columns(rating=pl.Series([box.value for box in boxes], dtype=pl.Float64))
-        if (given := given.drop_nulls("rating")).is_empty():
-            raise ValueError("Rate at least one film.")
-        yours = fit.with_user(you, given.select("item", "rating"))
-        best = yours.recommend(you, 6)
-        fig, ax = figure(height=3.2, xlabel="predicted rating")
-        rows(best["title"], ax)
-        ax.plot(best["prediction"], range(len(best)), "o", ms=8)
-        ax.margins(x=0.2)
-        liked = given.filter(pl.col("rating") > fit.mean)["item"]
-        margin(ax, [_reason(yours, you, item, liked) for item in best["item"]], fontsize=8.5)
-        return fig, f"From {len(given)} of your ratings, the top pick is {escape(best['title'][0])}"
-
-    caption = "Live: rate what you have seen. Beside each film is the term that raises it most."
-    alt = "Six recommended films, each with its predicted rating and the reason for it."
-    live(boxes, draw, "13-rater", caption, alt)
-
-
 def blender(probe: pl.DataFrame, truth: Ratings, hidden: pl.DataFrame, answers: Ratings) -> None:
     """Choose predictors. Their weights come from `probe` and `truth`, and RMSE from the others."""
-    boxes = [tick(name, n < 3) for n, name in enumerate(probe.columns)]
+    boxes = [tick(name, True) for name in probe.columns]
+    called = [
+        written(*pair)
+        for pair in zip(
+            (probe, truth, hidden, answers),
+            ("probe", "split.probe", "hidden", "split.hidden"),
+            strict=True,
+        )
+    ]
 
     @cache
     def rmse(name: str) -> float:
@@ -208,22 +210,28 @@ def blender(probe: pl.DataFrame, truth: Ratings, hidden: pl.DataFrame, answers: 
         right.barh(range(len(top)), top["weight"], 0.6)
         right.set_xlabel("weight, learnt on Probe")
         best = min(map(rmse, chosen))
-        return fig, f"Blend of {len(chosen)}: <b>{blended:.4f}</b>; its best member: {best:.4f}"
+        said = f"Blend of {len(chosen)}: <b>{blended:.4f}</b>; its best member: {best:.4f}"
+        call = "bkit.score({{'blend': bkit.mix({1}.select({0}), {2}).predict({3})}}, {4})"
+        return fig, said + code(call.format(chosen, *called))
 
     caption = "Live: choose predictors. Up to ten of them are drawn, those with the most weight."
     alt = "The RMSE of each chosen predictor and of their blend, beside bars for their weights."
     live(boxes, draw, "10-blender", caption, alt)
 
 
-def _some_users(split: Split, most: int) -> Split:
-    """Random users with about `most` ratings. Each rating stays in its part, so Test is unseen."""
+def sample(split: Split) -> Split:
+    """Random users with about `LIVELY` ratings. Each stays in its part, so Test is unseen."""
     ratings = split.ratings
-    if len(ratings) <= most:
+    if len(ratings) <= LIVELY:
         return split
     users = np.random.default_rng(0).permutation(len(ratings.users))
-    enough = np.searchsorted(count(ratings.u, len(users))[users].cumsum(), most)
+    enough = np.searchsorted(count(ratings.u, len(users))[users].cumsum(), LIVELY)
     rows = np.isin(ratings.u, users[: enough + 1], kind="table")
     return split.take(rows)
+
+
+def _titles(data: Data) -> Titles:
+    return Titles(data.films.with_columns(ratings=data.item_support[:-1]))
 
 
 def _most(counts: Any, n: int) -> Any:
@@ -239,21 +247,5 @@ def _apart(xy: Floats, among: Any, n: int) -> Any:
     return among[np.unique(chosen)]
 
 
-def _reason(fit: Fit, user: Any, item: Any, liked: pl.Series) -> str:
-    """The largest term that not every film shares, and the nearest film that the user liked."""
-    shared = ["mean", "user bias", "user drift", "user day"]
-    parts = fit.explain(user, item).filter(~pl.col("term").is_in(shared))
-    lines = [f"{value:+.2f} from {plain(t, 34)}" for t, value in parts.top_k(1, by="value").rows()]
-    with suppress(TypeError):  # biases alone have no notion of similar films
-        near = fit.similar(item, fit.chain.data.n_items).filter(pl.col("similarity") > 0.2)
-        near = near.filter(pl.col("item").is_in(liked.implode()))
-        lines += [f"like {plain(title, 34)}" for title in near["title"].head(1)]
-    return "\n".join(lines)
-
-
 def _count(things: Any, noun: str) -> str:
     return f"{len(things):,} {noun}{'s' * (len(things) != 1)}"
-
-
-def _short(title: str) -> str:
-    return title if len(title) <= 28 else f"{title[:27]}…"

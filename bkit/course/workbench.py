@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 import bkit
 from bkit.course.output import DPI, png
-from bkit.course.plots import COLOURS, GREY, curves, figure, forest, margin, plain, rows
+from bkit.course.plots import COLOURS, GREY, MARKERS, curves, figure, forest, margin, plain, rows
 from bkit.course.source import splits
 from bkit.ratings.ratings import Ratings, catalogued
 from bkit.support.arrays import count
@@ -24,13 +24,13 @@ def distribution(ratings: Ratings) -> Figure:
     fig, ax = figure(height=3.2, xlabel="rating", ylabel="% of ratings", title=plain(ratings.name))
     values = np.unique(ratings.r[:: 1 + len(ratings) // 10**6])
     if len(values) <= 25:
-        values, n = pl.Series("r", ratings.r).value_counts().sort("r")
+        values, n = pl.Series("r", ratings.r).value_counts().sort("r").to_numpy().T
         width = 0.8 * np.diff(values).min(initial=np.ptp(ratings.r) or 1)
         ax.set_xticks(values[:: 1 + len(values) // 12])
     else:
         n, edges = np.histogram(ratings.r, 40)
         values, width = (edges[1:] + edges[:-1]) / 2, edges[1] - edges[0]
-    ax.bar(values, 100 * np.asarray(n, float) / len(ratings), width, label="share")
+    ax.bar(values, 100 * n / len(ratings), width, label="share")
     return _shown(fig)
 
 
@@ -121,18 +121,21 @@ def slices(table: pl.DataFrame) -> Figure:
     by, _, metric = table.columns[:3]
     table = table.drop_nulls(metric)
     last = table.filter(model=table["model"][-1])
+    first = table.filter(difference=0)["model"][0]
     largest = last.filter(pl.col("ratings").rank("ordinal", descending=True) <= SLICES)
     cut = f": the {SLICES} largest of {len(last):,}" * (len(last) > SLICES)
     fig, (left, right) = figure(2, height=2.1 + 0.25 * len(largest), sharey=True)
     rows(largest[by], left).set(xlabel=metric.upper(), ylabel=by + cut)
     y, drawn = np.arange(len(largest)), table.filter(pl.col(by).is_in(largest[by].implode()))
     for n, ((name,), scores) in enumerate(drawn.group_by("model", maintain_order=True)):
-        left.plot(scores[metric], y, "osD^vPX"[n % 7], label=plain(name, 24), ms=6, mfc="none")
+        left.plot(
+            scores[metric], y, MARKERS[n % len(MARKERS)], label=plain(name, 24), ms=6, mfc="none"
+        )
     fig.legend(loc="outside lower center", ncols=4)
     right.hlines(y, largest["low"].to_numpy(), largest["high"].to_numpy(), color=GREY, label="95%")
     right.plot(largest["difference"], y, "o", color=COLOURS[-1], label="difference")
     right.axvline(0, color=GREY, lw=1)
-    right.set_xlabel(f"change with {plain(last['model'][0], 16)}, 95% interval")
+    right.set_xlabel(f"{plain(last['model'][0], 16)} minus {plain(first, 16)}, 95% interval")
     right.tick_params(left=False)
     margin(right, [f"{n:,}" for n in largest["ratings"]], "ratings")
     return _shown(fig)
@@ -155,7 +158,9 @@ def _trend(totals: pl.DataFrame, xlabel: str) -> Figure:
     x, total, n = totals.group_by("x").sum().sort("x")
     fig, (left, right) = figure(2, height=3.2, xlabel=xlabel, sharex=True)
     # A mean of few ratings is noisy, so each dot's area shows how many it stands for.
-    left.scatter(x, total / n, 6 + 90 * n / n.max(), alpha=0.7, lw=0, label="mean")
+    share = n.to_numpy() / n.to_numpy().max()
+    mean = np.where(share < 0.002, np.nan, total / n)  # or a lone rating would set the axis
+    left.scatter(x, mean, 6 + 90 * share, alpha=0.7, lw=0, label="mean")
     right.plot(x, n, ".", color=GREY, label="ratings")
     left.set_title("Mean rating")
     right.set(title="Number of ratings", ylim=(0, None))

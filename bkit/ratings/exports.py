@@ -105,10 +105,10 @@ def _converted(r: pl.Series, scale: Any, low: float, high: float, options: Optio
     """In proportion, so that 8 of 10 is 4 of 5. A list that names no scale must show one."""
     least, most = r.to_numpy().min(), r.to_numpy().max()
     if scale is None:
-        usual = next((top for top in (5, 10, 100) if most <= top), 100)
-        if min(low, 0) <= least and most <= high and (high <= usual or low < 0):
+        usual = next((top for top in (5, 10, 100) if most <= top), max(most, high))
+        if min(low, 0) <= least and most <= high and (high <= usual or least < 0):
             return r.clip(low, high)
-        if most <= high or (usual > 10 and most <= 50):
+        if most <= high or not (most <= 10 or 50 < most <= 100):
             raise ValueError(
                 f"the ratings run from {least:g} to {most:g}, and could be on several scales; "
                 f"say which, as in {options.spell(scale=(1, usual))}"

@@ -78,7 +78,7 @@ class Ratings(Pairs):
 
     @lazy
     def titles(self) -> Titles:
-        return Titles(self.films.sort("ratings", descending=True, maintain_order=True))
+        return Titles(self.films)
 
     def find(self, text: str) -> pl.DataFrame:
         """The films of this title, then those with all its words, then near misses.

@@ -29,11 +29,12 @@ class Hit(NamedTuple):
 
 
 class Titles:
-    """An index of `films`, a frame of title and perhaps year. Earlier rows win ties."""
+    """An index of `films`, a frame of title, ratings and perhaps year. The most rated win ties."""
 
     def __init__(self, films: pl.DataFrame) -> None:
         self.films, self.years, self.exact = films, [], defaultdict(list)
         self.names, self.rows, worded = [], [], []
+        self.support = films["ratings"].to_list()
         years = films["year"] if "year" in films else [None] * len(films)
         for row, (title, year) in enumerate(zip(films["title"], years, strict=True)):
             if title.endswith(")"):
@@ -59,7 +60,8 @@ class Titles:
             for n, (fit, row) in self._hits(title):
                 gap = abs((self.years[row] or year) - year)  # sources often differ by a year
                 ranked.append((fit >= WORDS, gap, fit, n, row) if gap <= 1 else (2, 0, fit, n, row))
-        return list(dict.fromkeys(rank[-1] for rank in sorted(ranked)))
+        ranked.sort(key=lambda rank: (*rank[:-1], -self.support[rank[-1]], rank[-1]))
+        return list(dict.fromkeys(rank[-1] for rank in ranked))
 
     def identify(self, title: str, year: int | None = None) -> list[int]:
         """The rows that could be this very film. More than one is doubt; a near miss is none."""

@@ -98,5 +98,4 @@ def test_each_control_answers(server):
         for name in MOVES:
             grid = page.locator(f".bkit-{name} .widget-gridbox")
             assert grid.evaluate("grid => grid.scrollWidth <= grid.clientWidth"), name
-            page.locator(f".bkit-{name}").screenshot(path=f"/tmp/wb/{name}.png")  # TEMP
         page.locator(".bkit-04-builder mjx-container").wait_for()  # the formula is typeset

@@ -16,7 +16,7 @@ from bkit.ratings.titles import Titles
 NAMES = {
     "item": (headers.NAMES["title"][0], "film movie item", "name"),
     "user": headers.NAMES["user"][:2],
-    "rating": ("yourrating myrating userrating", "rating ratings", "stars score grade"),
+    "rating": ("yourrating myrating userrating", "rating", "stars score grade", "ratings"),
     "date": ("watcheddate", *headers.NAMES["date"]),
     "year": headers.NAMES["year"],
     "original": ("originaltitle",),

@@ -26,6 +26,8 @@ def moves(control):
     """Values to try, ending where the control began."""
     if isinstance(control, w.Checkbox):
         return [not control.value, control.value]
+    if isinstance(control, w.FileUpload):
+        return []
     if isinstance(control, w.Text):
         return ["the", "1", ""]
     values = [option[1] if isinstance(option, tuple) else option for option in control.options]

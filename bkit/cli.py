@@ -85,7 +85,7 @@ def reproduce(options: argparse.Namespace) -> None:
     if address := os.environ.get("BKIT_SCHEDULER"):
         jobs.connect(address).close()  # refuse once, rather than in every notebook
     print(ratings().reading)
-    failed = reproduce.reproduce(chosen, options.out)
+    failed = reproduce.reproduce(chosen, options.out, options.lecture)
     print(f"Open {options.out / 'index.html'}")
     if failed:
         raise ValueError(f"these notebooks stopped early: {', '.join(failed)}")
@@ -96,7 +96,7 @@ def reproduce(options: argparse.Namespace) -> None:
 def show_cache(options: argparse.Namespace) -> None:
     """Only names that bkit makes are counted or deleted, wherever BKIT_CACHE points."""
     print(disk.cache_folder())
-    for kind in ("predictions", "sources"):
+    for kind in ("predictions", "sources", "figures"):
         entries = [
             path for path in disk.cache_folder().glob(f"{kind}/*") if ENTRY.fullmatch(path.name)
         ]
@@ -167,9 +167,11 @@ def _parser() -> argparse.ArgumentParser:
     p.add_argument("--out", type=Path, default="results", metavar="DIR", help="default: results")
     p.add_argument("--jobs", type=int, metavar="N", help="fits at once; 1 keeps to one core")
     p.add_argument("--scheduler", metavar="ADDRESS", help="send the fits to this Dask cluster")
+    deck: Any = {"default": paths.PAGES / "lecture.md", "metavar": "FILE"}
+    p.add_argument("--lecture", type=Path, help="your own copy of %(default)s", **deck)
     p.add_argument("--refresh", action="store_true", help="also update notebooks/ and figures/")
 
-    p = command(commands, "cache", show_cache, "show the stored predictions and parsed files")
+    p = command(commands, "cache", show_cache, "show the stored predictions, parsed files and PDFs")
     p.add_argument("--clear", action="store_true", help="delete them")
 
     steps = command(commands, "prize", None, "run a contest for a class").add_subparsers(

@@ -12,7 +12,7 @@ from notebook_checks import Roughly
 
 import bkit
 from bkit import course
-from bkit.course import output, plotted, source
+from bkit.course import columns, output, plotted, source
 
 AWKWARD = ["=1+1", "<b>bold", "$5 a $day", r"$\frac$", "千と千尋"]
 
@@ -154,7 +154,7 @@ def test_a_column_gets_the_panels_stacked_or_ours_alone():
     figure, left, right = course.beside()
     course.curves(left, {"SVD++(3)": ([1, 2], [1, 2])})
     course.ladder(right, {"Netflix's Cinematch": 0.95})
-    versions = output._versions(figure)
+    versions = columns.versions(figure)
     column, ours = versions["-column.pdf"], versions["-ours.pdf"]
     output.png(column)
     above, below = (ax.get_tightbbox() for ax in column.axes)

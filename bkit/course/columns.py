@@ -1,11 +1,24 @@
 """A figure laid out again for a column of a paper, so that its type need not shrink."""
 
 from copy import deepcopy
+from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
+from bkit.course.plots import OURS
+from bkit.support.arrays import digest
+
 WIDTH, PANEL = 4.8, 2.4  # inches: printed 3.4 wide, the type is 8 points; and a panel's least
+CODE = digest(Path(__file__).read_bytes())  # the cache's files are redrawn when this changes
+
+
+def versions(figure: Figure) -> dict[str, Figure]:
+    """The figure for each PDF file, by how its name ends."""
+    found = {".pdf": figure, "-column.pdf": narrow(figure)}
+    if any(ax.get_title("left").startswith(OURS) for ax in figure.axes):
+        found["-ours.pdf"] = narrow(figure, OURS)
+    return found
 
 
 def narrow(figure: Figure, title: str = "") -> Figure:

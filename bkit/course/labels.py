@@ -1,11 +1,11 @@
 """Moves the labels of a finished figure apart. Positions here are in pixels."""
 
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.text import Annotation
+from matplotlib.text import Annotation, Text
 from matplotlib.transforms import Bbox
 
 CURVE, POINT, LEADER = "curve label", "point label", "leader"
@@ -15,11 +15,22 @@ DIRECTIONS = (0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, -1), (1, -1), (-1, 1
 def arrange(figure: Figure) -> None:
     if engine := figure.get_layout_engine():
         engine.execute(figure)
+        if crowded := [ax for ax in figure.axes if _crowded(ax.get_xticklabels())]:
+            for text in (text for ax in crowded for text in ax.get_xticklabels()):
+                text.set(rotation=35, ha="right", rotation_mode="anchor")
+            engine.execute(figure)
         figure.set_layout_engine("none")  # or moving a label would move the axes again
     for ax in figure.axes:
         notes = [text for text in ax.texts if isinstance(text, Annotation)]
         _stack(ax, [note for note in notes if note.get_label() == CURVE])
         _scatter(ax, [note for note in notes if note.get_label() == POINT])
+
+
+def _crowded(texts: list[Text]) -> bool:
+    boxes = [
+        t.get_window_extent().padded(2) for t in texts if t.get_text() and not t.get_rotation()
+    ]
+    return any(a.overlaps(b) for a, b in pairwise(boxes))
 
 
 def _stack(ax: Axes, notes: list[Annotation]) -> None:

@@ -4,19 +4,23 @@ import html
 import io
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 from IPython.display import display
 from matplotlib.figure import Figure
 from PIL import Image
 
-from bkit.course import plotted
-from bkit.course.columns import narrow
+from bkit.course import columns, plotted
 from bkit.course.labels import arrange
-from bkit.course.plots import OURS
 from bkit.course.source import caveat
+from bkit.support import cache
+from bkit.support.arrays import digest
 
 DPI = 160  # twice what is displayed, for sharp screens and projectors
 WIDGET, PLOTTED = "application/vnd.jupyter.widget-view+json", "text/vnd.bkit.plotted"
@@ -26,6 +30,13 @@ LATEX = str.maketrans(
     | {sign: f"${sign}$" for sign in "<>|"}
     | {"[": "{[}", "*": "{*}", "−": "$-$", "\n": " "}  # after a row's end, [ and * are options
 )
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a title in a script that no font here has
+        yield
 
 
 def say(text: str) -> None:
@@ -42,16 +53,13 @@ def show(figure: Figure, name: str, caption: str, alt: str, *, live: Any = None)
     if not (caption and alt):
         raise ValueError(f"figure {name!r} needs both a caption and alt text")
     drawn, path = plotted.values(figure), _result("figures", f"{name}.png")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # a title in a script that no font here has
-        versions = _versions(figure) if path else {}
-        picture = png(figure)
-        for ending, version in versions.items():
-            arrange(version)
-            version.savefig(f"{_result('figures', name)}{ending}", metadata={"CreationDate": None})
+    original = deepcopy(figure) if path else figure  # `png` fixes the layout and the labels
+    picture = png(figure)
     if path:
         path.write_bytes(picture)
         write_csv(drawn, path.with_suffix(".csv"))
+        for ending, pdf in _pdfs(original, picture).items():
+            path.with_name(name + ending).write_bytes(pdf.tobytes())
     sizes = {"width": round(figure.get_figwidth() * DPI / 2), "alt": alt}
     forms: dict[str, Any] = {"image/png": picture, "text/plain": alt}
     forms[PLOTTED] = plotted.summary(drawn)  # no browser shows this, but nbval compares it
@@ -61,12 +69,18 @@ def show(figure: Figure, name: str, caption: str, alt: str, *, live: Any = None)
     display({"text/html": _caption(caption), "text/plain": caption}, raw=True)
 
 
-def _versions(figure: Figure) -> dict[str, Figure]:
-    """The PDF files, by how their names end. Copy the figure before its labels are placed."""
-    versions = {".pdf": figure, "-column.pdf": narrow(figure)}
-    if any(ax.get_title("left").startswith(OURS) for ax in figure.axes):
-        versions["-ours.pdf"] = narrow(figure, OURS)
-    return versions
+@_quietly()
+def _pdfs(figure: Figure, picture: bytes) -> dict[str, Any]:
+    """Each file's bytes. They take most of a second to draw, so the cache keeps them."""
+    entry = f"figures/{digest(picture)}"
+    if not (pdfs := cache.get(entry, columns.CODE)):
+        pdfs = {}
+        for ending, version in columns.versions(figure).items():
+            arrange(version)
+            version.savefig(file := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
+            pdfs[ending] = np.frombuffer(file.getvalue(), np.uint8)
+        cache.put(entry, columns.CODE, pdfs)
+    return pdfs
 
 
 def table(frame: pl.DataFrame, name: str | None = None, caption: str = "", digits: int = 4) -> None:
@@ -81,16 +95,15 @@ def table(frame: pl.DataFrame, name: str | None = None, caption: str = "", digit
         path.with_suffix(".tex").write_text(as_latex(frame, caption, digits), "utf-8")
 
 
+@_quietly()
 def png(figure: Figure) -> bytes:
     """The figure in 256 colours, which keeps a notebook small enough for GitHub to show."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
 
     figure.set_dpi(DPI)
     canvas, file = FigureCanvasAgg(figure), io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # a title in a script that the font lacks
-        arrange(figure)
-        canvas.draw()
+    arrange(figure)
+    canvas.draw()
     picture = Image.frombytes("RGBA", canvas.get_width_height(), bytes(canvas.buffer_rgba()))
     picture.convert("RGB").quantize(method=Image.Quantize.FASTOCTREE).save(file, "png")
     return file.getvalue()

@@ -1,106 +1,97 @@
-"""The handout: a page for each notebook, a deck of slides, and an index to them."""
+"""The site and the lecture. The notebooks become Markdown, and Sphinx builds it as pages/ says."""
 
 import re
-from copy import deepcopy
-from functools import cache
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
 from html import escape
 from pathlib import Path
-from urllib.parse import quote
 
-from nbconvert import HTMLExporter, SlidesExporter
+import jinja2
 from nbformat import NotebookNode
-from nbformat.v4 import new_notebook
+from sphinx.application import Sphinx
+from sphinx.util.docutils import docutils_namespace
 
-from bkit.course import notebooks
+from bkit.course import notebooks, results
+from bkit.support import paths
 
-INDEX = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>The BellKor 2008 solution to the Netflix Prize</title>
-<style>
-  :root {{ color-scheme: light dark }}
-  body {{ font: 1rem/1.5 system-ui, sans-serif; max-width: 60rem; margin: auto; padding: 1rem }}
-  h2 {{ font-size: 1.2rem; margin: 2rem 0 0 }}
-  p {{ margin: .3rem 0; overflow-wrap: anywhere }}
-  img {{ height: 7rem; max-width: 100%; object-fit: contain; margin: .3rem .6rem 0 0 }}
-</style>
-<h1>The BellKor 2008 solution to the Netflix Prize</h1>
-<p>A course that runs. Each page is one of bkit's notebooks, with its results. {slides}</p>
-{sections}
-</html>
-"""
-PAGE = """{% extends "lab/index.html.j2" %}
-{% block body_header %}{{ super() }}<p><a href="index.html">← All notebooks</a></p>{% endblock %}
-{% block any_cell scoped %}{% if "solution" in cell.metadata.get("tags", []) %}
-<details><summary style="margin-left:6em">Solution</summary>{{ super() }}</details>
-{% else %}{{ super() }}{% endif %}{% endblock %}
-"""
-_exporter = cache(lambda: HTMLExporter(raw_template=PAGE))
+LINK = re.compile(r"\[([^\]\[]*)\]\((?!https?:)([\w./-]+\.\w+)(#[^)]*)?\)")  # to a local file
+UNUSED = shutil.ignore_patterns(  # of what Sphinx writes
+    "*.map", "*.scss", "*.esm.js", "*.eot", "*.ttf", "highlight", "objects.inv", ".buildinfo"
+)
 
 
-def write_page(notebook: NotebookNode, path: Path) -> None:
-    _export(_exporter(), _for_the_web(notebook), _title(notebook), path)
+def template(path: Path) -> jinja2.Template:
+    """A source of pages/, or a lecturer's own. It may import that folder's macros."""
+    folder = jinja2.FileSystemLoader(paths.PAGES)
+    try:
+        return jinja2.Environment(loader=folder, autoescape=True).from_string(
+            path.read_text("utf-8-sig")
+        )
+    except jinja2.TemplateSyntaxError as error:
+        raise ValueError(f"{path}, line {error.lineno}: {error.message}") from None
 
 
-def write_index(out: Path) -> None:
-    """Cover every notebook that has been run into `out`, now or earlier."""
-    found = {path.stem: notebooks.read(path) for path in sorted(out.glob("notebooks/*.ipynb"))}
-    found = {name: notebook for name, notebook in found.items() if "bkit" in notebook.metadata}
-    marked = [
-        cell
-        for notebook in found.values()
-        for cell in _for_the_web(notebook)
-        if cell.metadata.get("slideshow", {}).get("slide_type", "skip") != "skip"
-    ]
-    if marked:
-        deck = SlidesExporter(exclude_input=True, exclude_output_prompt=True, reveal_scroll=True)
-        _export(deck, marked, "The Netflix Prize in one lecture", out / "slides.html")
-    slides = f"There are also {_link('slides.html', 'slides for one lecture')}." if marked else ""
-    sections = "\n".join(_section(name, notebook) for name, notebook in found.items())
-    (out / "index.html").write_text(INDEX.format(slides=slides, sections=sections), "utf-8")
+def build(found: Mapping[str, NotebookNode], out: Path, lecture: jinja2.Template) -> None:
+    """Write a page for each notebook, the front page and the slides."""
+    facts = {
+        "results": results.collect(found, out),
+        "notebooks": found,
+        "omissions": {name: [*dict.fromkeys(results.omissions(found[name]))] for name in found},
+        "not_run": [path.stem for path in notebooks.find() if path.stem not in found],
+    }
+    site = {name: "\n\n".join(_markdown(found[name], found, out)) for name in found}
+    site["index"] = template(paths.PAGES / "index.md").render(facts)
+    try:
+        slides = {"slides": lecture.render(facts)}
+    except (jinja2.TemplateError, TypeError) as error:
+        raise ValueError(f"the lecture's source has a mistake: {error}") from None
+    _sphinx("revealjs", "slides", slides, out)
+    _sphinx("html", "index", site, out)  # second, as the two share some names in _static
 
 
-def _section(name: str, notebook: NotebookNode) -> str:
-    facts = notebook.metadata.bkit
-    notes = [f"Data: {facts.data}", *facts.left_out]
-    notes += [f"Stopped {facts.error}"] if facts.error else []
-    files = [(f"{kind}/{file}", file) for kind, file in facts.files]
-    pictures = [
-        f'<a href="{quote(path)}"><img src="{quote(path)}" alt="{escape(file)}"></a>'
-        for path, file in files
-        if file.endswith(".png")
-    ]
-    others = " · ".join(_link(path, file) for path, file in files if not file.endswith(".png"))
-    lines = [*map(escape, notes), "".join(pictures), f"<small>{others}</small>"]
-    heading = f"<h2>{_link(f'{name}.html', _title(notebook))}</h2>"
-    return "\n".join([heading, *(f"<p>{line}</p>" for line in lines)])
+def _sphinx(builder: str, root: str, sources: Mapping[str, str], out: Path) -> None:
+    with tempfile.TemporaryDirectory(prefix="bkit-") as scratch, docutils_namespace():
+        source, built, trees = (Path(scratch, name) for name in ("source", "built", "trees"))
+        source.mkdir()
+        for name, text in sources.items():
+            (source / f"{name}.md").write_text(text, "utf-8")
+        Sphinx(source, paths.PAGES, built, trees, builder, {"root_doc": root}, None).build()
+        shutil.copytree(built, out, ignore=UNUSED, dirs_exist_ok=True)
 
 
-def _export(exporter: HTMLExporter, cells: list[NotebookNode], title: str, path: Path) -> None:
-    for n, cell in enumerate(cells):
-        cell.id = f"cell-{n}"
-    notebook = new_notebook(cells=cells, metadata={"title": title})
-    path.write_text(exporter.from_notebook_node(notebook)[0], "utf-8")
+def _markdown(notebook: NotebookNode, pages: Mapping[str, object], out: Path) -> Iterator[str]:
+    def link(match: re.Match[str]) -> str:
+        """After a partial run, a link to a page that is not there is only its text."""
+        page = match[2].removesuffix(".ipynb")
+        return f"[{match[1]}]({page}.md)" if page in pages else match[1]
 
-
-def _for_the_web(notebook: NotebookNode) -> list[NotebookNode]:
-    """A copy of the cells, with links to pages, and with the alt text that nbconvert drops."""
-    cells = deepcopy(notebook.cells)
-    for cell in cells:
+    for cell in notebook.cells:
+        if folded := notebooks.is_solution(cell):
+            yield "<details><summary>Solution</summary>"
         if cell.cell_type == "markdown":
-            cell.source = re.sub(r"(\]\(\d\d-[\w-]+)\.ipynb", r"\1.html", cell.source)
-        for output in cell.get("outputs", ()):
-            if look := output.get("metadata", {}).get("image/png"):
-                source = f"data:image/png;base64,{output.data['image/png']}"
-                attributes = "".join(f' {key}="{escape(str(look[key]))}"' for key in look)
-                output.data = {"text/html": f'<img src="{source}"{attributes}>'}
-    return cells
+            yield LINK.sub(link, cell.source)
+        else:
+            yield _fenced("python", cell.source.removeprefix("# Solution\n"))
+        yield from (_output(output, out) for output in cell.get("outputs", ()))
+        if folded:
+            yield "</details>"
 
 
-def _title(notebook: NotebookNode) -> str:
-    return notebook.cells[0].source.partition("\n")[0].lstrip("# ")
+def _output(output: NotebookNode, out: Path) -> str:
+    data = output.get("data", {})
+    if "image/png" in data:
+        page = results.picture(output)
+    elif text := data.get("text/latex") or data.get("text/markdown"):
+        return text
+    elif not (page := data.get("text/html")):
+        error = f"{output.get('ename')}: {output.get('evalue')}"
+        page = f"<pre>{escape(data.get('text/plain', output.get('text', error)))}</pre>"
+    name = output.get("metadata", {}).get("bkit")
+    links = results.downloads(name, out) if name else ""
+    return _fenced("{raw} html", f'<div class="output">{page}</div>{links}')
 
 
-def _link(target: str, text: str) -> str:
-    return f'<a href="{quote(target)}">{escape(text)}</a>'
+def _fenced(kind: str, text: str) -> str:
+    fence = "```" + max(re.findall("`*", text), key=len)  # longer than any in the text
+    return f"{fence}{kind}\n{text}\n{fence}"

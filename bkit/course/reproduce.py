@@ -2,10 +2,13 @@
 
 import asyncio
 import os
+import re
 import shutil
 import tempfile
+import time
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import nbformat
 from jupyter_client.kernelspec import KernelSpecManager
@@ -14,86 +17,129 @@ from jupyter_core.utils import run_sync
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode
+from tqdm import tqdm
 
-from bkit.course import notebooks, pages
+from bkit.course import notebooks, pages, results, source
 from bkit.course.claims import FAILED
-from bkit.course.output import WIDGET
-from bkit.course.source import LEFT_OUT, ratings
+from bkit.ratings.ratings import Ratings
 from bkit.support import checks, parallel, paths
 
+# Rough core-seconds for a million ratings and one split, from the rates in docs/benchmarks.md.
+COSTS = {"00": 20, "01": 10, "02": 20, "03": 30, "04": 250, "06": 400, "07": 200, "12": 300}
+USUAL, SOLUTION, SHARE_IT = 100, 2200, {"08", "10", "11"}  # the 107 are fitted once for these
+BAR = re.compile(r"\r[^\r\n]*(?=\r|\Z)|\r")  # a kernel's progress bar, as it redraws itself
 
-def reproduce(chosen: list[Path], out: Path) -> list[str]:
+
+def reproduce(chosen: list[Path], out: Path, lecture: Path) -> list[str]:
     """Fill `out` with figures, tables and pages. Return the names of the notebooks that failed."""
     for copy in (out / "notebooks" / path.name for path in chosen):
         if copy.exists() and "bkit" not in notebooks.read(copy).metadata:
             raise FileExistsError(f"{copy} would be overwritten; choose another --out")
-    data = ratings()  # a bad source is refused once, and a large one parsed once
-    print(f"Running {len(chosen)} of the course's notebooks on {data!r}", flush=True)
+    slides = pages.template(lecture)
+    data = source.ratings()  # a bad source is refused once, and a large one parsed once
+    print(f"Running {len(chosen)} of the course's notebooks on {data!r}")
+    if (minutes := expected(chosen, data) / 60) > 2:
+        span = f"{minutes:.0f} minutes" if minutes < 100 else f"{minutes / 60:,.0f} hours"
+        print(f"From an empty cache, expect roughly {span}. If you stop, finished fits are kept.")
     if os.environ.get("BKIT_DATA"):
-        notebooks.keep_from_git(out, ["/*.html", "/figures/", "/tables/", "/notebooks/"])
+        made = ["/*.html", "/searchindex.js", "/figures/", "/tables/", "/notebooks/"]
+        notebooks.keep_from_git(out, made)
     for kind in ("figures", "tables", "notebooks"):
         (out / kind).mkdir(parents=True, exist_ok=True)
     # A second notebook draws while the first fits, if the largest models of both have room.
     roomy = checks.free_memory() > 2 * (1e9 + 8000 * len(data))
-    runs, failed = [Run(path, data.name) for path in chosen], []
+    failed, quiet = [], True if os.environ.get("BKIT_QUIET") else None  # None: only in a terminal
+    bar = tqdm(
+        total=0, leave=False, disable=quiet, bar_format="{n}/{total} cells, {elapsed} {desc}"
+    )
+    runs = [Run(path, data.name, bar, watch=not roomy) for path in chosen]
+    del data
+    source.forget()  # each kernel loads its own
     ended = parallel.in_pool(Run.execute, runs, min(1 + roomy, parallel.cores()), patient=True)
     try:
         for _, run in ended:
             run.keep(out)
-            facts = run.notebook.metadata.bkit
-            outcome = f"FAILED {facts.error}" if facts.error else "done"
-            print(f"{run.name}: {outcome}", *facts.left_out, sep="\n    ", flush=True)
-            failed += [run.name] if facts.error else []
+            error = run.notebook.metadata.bkit.error
+            outcome = "FAILED" if error else f"done in {run.seconds:,.0f} s"
+            lines = f"{run.name}: {outcome}", *dict.fromkeys(results.omissions(run.notebook))
+            with tqdm.external_write_mode():
+                print(*lines, sep="\n    ", flush=True)
+            failed += [run.name] if error else []
     finally:
         ended.close()
+        bar.close()
         for run in runs:
             run.scratch.cleanup()
-    pages.write_index(out)
+    every = {path.stem: notebooks.read(path) for path in sorted(out.glob("notebooks/*.ipynb"))}
+    pages.build({name: ran for name, ran in every.items() if "bkit" in ran.metadata}, out, slides)
     return failed
 
 
-class Run:
-    """One notebook in a kernel and a folder of its own."""
+def expected(chosen: list[Path], data: Ratings) -> float:
+    """Seconds from an empty cache, if time grows in step with the ratings."""
+    numbers = {path.stem[:2] for path in chosen}
+    pooled = 5 if 6 * data.n_users < source.AMPLE else 1  # a split hides about six per user
+    cost = pooled * sum(COSTS.get(number, USUAL) for number in numbers - SHARE_IT)
+    cost += SOLUTION * bool(numbers & SHARE_IT)
+    return cost * len(data) / 1e6 / parallel.cores()
 
-    def __init__(self, path: Path, data: str) -> None:
+
+class Client(NotebookClient):
+    """Shows a kernel's progress bars in ours, and keeps them out of the notebook."""
+
+    bar: tqdm
+
+    def output(self, outs: Any, msg: Any, display_id: Any, cell_index: int) -> Any:
+        if msg["msg_type"] == "stream" and "\r" in (text := msg["content"]["text"]):
+            self.bar.set_description_str(max(BAR.findall(text), key=len).strip())
+            msg["content"]["text"] = BAR.sub("", text)
+            if not msg["content"]["text"]:
+                return None
+        return super().output(outs, msg, display_id, cell_index)
+
+
+class Run:
+    """One notebook in a kernel and a folder of its own. If `watch`, its fits show their bars."""
+
+    def __init__(self, path: Path, data: str, bar: tqdm, watch: bool) -> None:
         self.name, self.notebook, self.data = path.stem, notebooks.for_the_data(path), data
         self.scratch = tempfile.TemporaryDirectory(prefix="bkit-", ignore_cleanup_errors=True)
-        self.results = Path(self.scratch.name, "results")
+        self.results, self.bar = Path(self.scratch.name, "results"), bar
+        self.env = {"BKIT_QUIET": "" if watch else "1", "BKIT_RESULTS": str(self.results)}
+        bar.total += sum(cell.cell_type == "code" for cell in self.notebook.cells)
 
     def execute(self) -> "Run":
-        code = [cell for cell in self.notebook.cells if cell.cell_type == "code"]
         notebooks.clear(self.notebook)  # a failure must not leave other data's outputs behind it
         # With no folders to search, the only kernel is this interpreter's.
         kernel = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-        client = NotebookClient(
+        client = Client(
             self.notebook, kernel, record_timing=False, store_widget_state=False,
             coalesce_streams=True, startup_timeout=300, shutdown_kernel="immediate",
-            extra_arguments=["--log-level=ERROR"],
+            extra_arguments=["--log-level=ERROR"], on_cell_executed=lambda **_: self.bar.update(),
         )  # fmt: skip
         metadata, error = self.notebook.metadata.copy(), ""
+        client.bar, start = self.bar, time.monotonic()
         try:
             run_sync(self._until_stopped)(client)
         except CellExecutionError as failure:
             error = f"in cell {client.code_cells_executed}: {failure.ename}: {failure.evalue}"
         except DeadKernelError:
             error = f"in cell {client.code_cells_executed}: the kernel died; try --jobs 1"
-        outputs = [output for cell in code for output in cell.outputs]
-        for output in outputs:  # without a kernel, a control gives way to its picture
-            output.get("data", {}).pop(WIDGET, None)
-        lines = "".join(output.get("text", "") for output in outputs).splitlines()
+        self.seconds = time.monotonic() - start
+        notebooks.keep_pictures({"type": "notebook", "content": self.notebook})
         made = sorted(path.relative_to(self.results) for path in self.results.glob("*/*"))
         metadata["bkit"] = {
             "data": self.data,
             "error": " ".join(error.split()),
             "files": [path.parts for path in made],
-            "left_out": [line for line in lines if line.startswith(LEFT_OUT)],
         }
         self.notebook.metadata = nbformat.from_dict(metadata)
         return self
 
     async def _until_stopped(self, client: NotebookClient) -> None:
-        env = os.environ | {"BKIT_QUIET": "1", "BKIT_RESULTS": str(self.results)}
-        work = client.async_execute(cwd=self.scratch.name, env=env, cleanup_kc=True)
+        work = client.async_execute(
+            cwd=self.scratch.name, env=os.environ | self.env, cleanup_kc=True
+        )
         task = asyncio.create_task(work)
         try:
             for _ in parallel.progress(count(), "running"):
@@ -115,7 +161,6 @@ class Run:
         for kind, name in self.notebook.metadata.bkit.files:
             shutil.copyfile(self.results / kind / name, out / kind / name)
         nbformat.write(self.notebook, copy)
-        pages.write_page(self.notebook, out / f"{self.name}.html")
 
 
 def refresh(chosen: list[Path], out: Path) -> None:

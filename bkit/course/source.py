@@ -58,6 +58,11 @@ def _load(source: str | None, options: str | None, saved: float | None) -> Ratin
     return load.read(source, Flags(**json.loads(options or "{}")))
 
 
+def forget() -> None:
+    """Give back the memory of the ratings that were loaded."""
+    _load.cache_clear()
+
+
 def features() -> dict[str, bool]:
     """What the ratings in hand have, or are."""
     data, bundled = in_hand(), _load(None, None, None)

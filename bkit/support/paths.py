@@ -5,4 +5,4 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1]
 IN_CHECKOUT = not (PACKAGE / "shipped").is_dir()
 ROOT = PACKAGE.parent if IN_CHECKOUT else PACKAGE / "shipped"
-DATA, NOTEBOOKS = ROOT / "data", ROOT / "notebooks"
+DATA, NOTEBOOKS, PAGES = ROOT / "data", ROOT / "notebooks", ROOT / "pages"

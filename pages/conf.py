@@ -28,6 +28,7 @@ revealjs_script_conf = {
     "height": 720,
     "margin": 0,
     "center": False,
+    "controls": False,
     "display": "flex",
     "hash": True,
     "navigationMode": "linear",

@@ -7,6 +7,7 @@ import sys
 import time
 import urllib.error
 import urllib.request
+from contextlib import contextmanager
 
 import nbformat
 import pytest
@@ -51,12 +52,30 @@ MOVES = {
 }
 
 
-@pytest.fixture
-def server(tmp_path):
+ONE_CONTROL = """
+from bkit import course
+from bkit.course.live import live, tick
+
+box = tick("rising")
+
+def draw():
+    figure, ax = course.figure()
+    ax.plot([0, box.value])
+    return figure, f"It is {box.value}."
+
+live([box], draw, "line", "A line.", "The picture of a control")
+"""
+
+
+def write(tmp_path, source):
     (tmp_path / "mine").mkdir()
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-    notebook = new_notebook(cells=[new_code_cell(CELL)], metadata=kernel)
+    notebook = new_notebook(cells=[new_code_cell(source)], metadata=kernel)
     nbformat.write(notebook, tmp_path / "mine" / "controls.ipynb")
+
+
+@contextmanager
+def serving(tmp_path):
     homes = {f"JUPYTER_{kind}_DIR": str(tmp_path / kind) for kind in ("CONFIG", "DATA", "RUNTIME")}
     offline = ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
     command = [sys.executable, "-m", "bkit", "lab", "mine", "--no-browser", "--allow-root"]
@@ -70,17 +89,44 @@ def server(tmp_path):
             process.terminate()
 
 
-def test_each_control_answers(server):
-    assert server["hostname"] == "localhost"
-    with pytest.raises(urllib.error.HTTPError, match="403"):  # the token is still asked for
-        urllib.request.urlopen(f"{server['url']}api/contents")
-    with playwright.sync_playwright() as tools:
+@contextmanager
+def opened(tmp_path):
+    """The notebook in a new server and a new browser."""
+    with serving(tmp_path) as server, playwright.sync_playwright() as tools:
+        assert server["hostname"] == "localhost"
+        with pytest.raises(urllib.error.HTTPError, match="403"):  # the token is still asked for
+            urllib.request.urlopen(f"{server['url']}api/contents")
         page = tools.chromium.launch(executable_path=CHROMIUM).new_page()
         page.set_default_timeout(240_000)
         page.goto(f"{server['url']}lab/tree/controls.ipynb?token={server['token']}")
         page.get_by_text("| Idle").wait_for()
-        page.locator(".jp-CodeCell .cm-content").click()
-        page.keyboard.press("Control+Enter")
+        yield page
+
+
+def run(page):
+    page.locator(".jp-CodeCell .cm-content").click()
+    page.keyboard.press("Control+Enter")
+
+
+def test_a_saved_control_reopens_as_its_picture(tmp_path):
+    write(tmp_path, ONE_CONTROL)
+    with opened(tmp_path) as page:
+        run(page)
+        page.get_by_label("rising").check()
+        page.get_by_text("It is True.").wait_for()
+        with page.expect_response(lambda r: r.request.method == "PUT" and ".ipynb" in r.url):
+            page.keyboard.press("Control+s")
+    with opened(tmp_path) as page:
+        picture = page.locator(".jp-OutputArea img")
+        picture.or_(page.get_by_text("Error displaying widget")).wait_for()
+        assert picture.evaluate("picture => picture.decode().then(() => picture.naturalWidth)")
+        assert "widget" not in page.locator(".jp-OutputArea").inner_text()
+
+
+def test_each_control_answers(tmp_path):
+    write(tmp_path, CELL)
+    with opened(tmp_path) as page:
+        run(page)
         for name, move in MOVES.items():
             panel = page.locator(f".bkit-{name}")
             picture, note = panel.locator("img"), panel.locator(".bkit-note")

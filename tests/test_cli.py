@@ -1,6 +1,7 @@
 """The commands, on small made-up notebooks."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 
 import bkit
 from bkit.cli import main
-from bkit.course import notebooks
+from bkit.course import notebooks, reproduce
 from bkit.support import disk, paths
 
 FIGURE = """
@@ -30,10 +31,15 @@ course.show(course.forest(scores), "00-forest", "A forest.", alt="Some intervals
 print(sys.executable)
 """
 DATED = '# needs: dates\ncourse.table(scores, "00-dated", "Only with dates.")'
+LECTURE = """{% from "macros.md" import figure, number with context %}
+# Mine
+It is {{ number("00-scores", "timed") }}.
+{{ figure("00-forest") }}{{ figure("01-absent") }}
+"""
 
 
 def write(folder, name, *cells):
-    title = new_markdown_cell(f"# {name} <b>\nSee [more](01-second.ipynb).")
+    title = new_markdown_cell(f"# {name}\nSee [more](01-second.ipynb).")
     nbformat.write(new_notebook(cells=[title, *cells]), folder / f"{name}.ipynb")
 
 
@@ -42,9 +48,8 @@ def course_folder(tmp_path, monkeypatch):
     """A checkout with two notebooks. The commands' changes to the environment end with the test."""
     folder = tmp_path / "checkout" / "notebooks"
     folder.mkdir(parents=True)
-    slide = new_code_cell(FIGURE, metadata={"slideshow": {"slide_type": "slide"}})
     answer = new_code_cell("print('the secret')", metadata={"tags": ["solution"]})
-    write(folder, "00-first", slide, new_code_cell(DATED), answer)
+    write(folder, "00-first", new_code_cell(FIGURE), new_code_cell(DATED), answer)
     write(folder, "01-second", new_code_cell("1 / 0"))
     monkeypatch.setattr(paths, "ROOT", folder.parent)
     monkeypatch.setattr(paths, "NOTEBOOKS", folder)
@@ -58,11 +63,16 @@ def course_folder(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_reproduce_writes_a_handout_and_replaces_only_its_own_files(tmp_path, frame, capsys):
     out = tmp_path / "results"
-    assert main(["reproduce", "0", "--refresh"]) == 0
+    Path("mine.md").write_text(LECTURE)
+    assert main(["reproduce", "0", "--refresh", "--lecture", "mine.md"]) == 0
     page = (out / "00-first.html").read_text("utf-8")
-    assert all(part in page for part in ('alt="Some intervals."', "<details", "01-second.html"))
-    assert "the secret" not in (out / "slides.html").read_text("utf-8")
-    assert "A forest." in (out / "slides.html").read_text("utf-8")
+    assert all(part in page for part in ('alt="Some intervals."', "<details", "00-scores.tex"))
+    assert "01-second" not in page
+    rmse = pl.read_csv(out / "tables" / "00-scores.csv")["rmse"][1]
+    slides = (out / "slides.html").read_text("utf-8")
+    assert all(part in slides for part in ("A forest.", f"is {rmse:.4f}", "has no 01-absent"))
+    for file in re.findall(r'href="((?:figures|tables)/[^"]*)', page):
+        assert (out / file).stat().st_size
     assert (out / "tables" / "00-dated.csv").exists()
     assert (out / "figures" / "00-forest.pdf").exists()
     assert [path.name for path in (paths.ROOT / "figures").iterdir()] == ["00-forest.png"]
@@ -76,13 +86,13 @@ def test_reproduce_writes_a_handout_and_replaces_only_its_own_files(tmp_path, fr
     said = capsys.readouterr()
     assert "Columns left out: 'date'." in said.out
     assert "Left out: timed needs dates." in said.out
-    assert "01-second: FAILED in cell 1: ZeroDivisionError" in said.out
+    assert "01-second: FAILED\n    Stopped in cell 1: ZeroDivisionError" in said.out
     assert said.err == "bkit: these notebooks stopped early: 01-second\n"
-    assert sorted(path.name for path in out.glob("tables/*")) == ["00-mine.csv", "00-scores.csv"]
+    assert {path.stem for path in out.glob("tables/*")} == {"00-mine", "00-scores"}
     assert pl.read_csv(out / "tables" / "00-scores.csv")["model"].to_list() == ["'=two"]
     index = (out / "index.html").read_text("utf-8")
-    assert "<b>" not in index
-    assert all(part in index for part in ("00-first.html", "Left out", "Stopped", "00-forest.png"))
+    assert all(part in index for part in ("00-first.html", "Left out", "Stopped", "00-dated needs"))
+    assert "01-second.html" in (out / "00-first.html").read_text("utf-8")
 
 
 @pytest.mark.slow
@@ -115,6 +125,7 @@ def test_ctrl_c_stops_reproduce_and_its_kernels(tmp_path, course_folder, jobs):
         ("reproduce --data absent.csv", "absent.csv"),
         ("reproduce --data ml-1m --refresh", "bundled"),
         ("reproduce --out checkout", "another --out"),
+        ("reproduce --lecture absent.md", "absent.md"),
         ("lab --data absent.csv", "absent.csv"),
         ("lab --edit --data ratings.csv", "bundled"),
         ("lab checkout/notebooks", "originals"),
@@ -127,6 +138,22 @@ def test_an_error_is_one_line(arguments, cause, frame, capsys):
     assert main(arguments.split()) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
+
+
+@pytest.mark.slow
+def test_a_long_run_says_how_long_and_shows_its_fits(course_folder, monkeypatch, capsys):
+    slow = "for _ in bkit.support.parallel.progress(range(15), 'epochs'):\n    time.sleep(0.1)\n"
+    write(course_folder, "00-first", new_code_cell(f"import bkit, time\n{slow}print('after')"))
+    shown = []
+    monkeypatch.setattr(reproduce.tqdm, "set_description_str", lambda _, text: shown.append(text))
+    monkeypatch.setattr(reproduce.checks, "free_memory", lambda: 1e9)
+    monkeypatch.setitem(reproduce.COSTS, "00", 7200 / 0.5)  # five splits of 0.1 million ratings
+    assert main(["reproduce", "0", "--jobs", "1"]) == 0
+    said = capsys.readouterr().out
+    assert said.index("roughly 2 hours") < said.index("00-first: done")
+    assert any(text.startswith("epochs") for text in shown)
+    (printed,) = notebooks.read(Path("results/notebooks/00-first.ipynb")).cells[1].outputs
+    assert printed.text == "after\n"
 
 
 def test_students_get_no_solutions(tmp_path):

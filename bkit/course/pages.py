@@ -17,7 +17,7 @@ from bkit.support import paths
 
 LINK = re.compile(r"\[([^\]\[]*)\]\((?!https?:)([\w./-]+\.\w+)(#[^)]*)?\)")  # to a local file
 UNUSED = shutil.ignore_patterns(  # of what Sphinx writes
-    "*.map", "*.scss", "*.esm.js", "*.eot", "*.ttf", "highlight", "objects.inv", ".buildinfo"
+    "*.map", "*.scss", "*.esm.js", "*.eot", "*.ttf", "highlight", "_sources", "*.inv", ".build*"
 )
 
 

@@ -41,8 +41,8 @@ def calls(ratings, folder):
     theirs, everyone = ratings.frame.filter(user=user), ratings.users.to_list()
     for name, call in {
         "`explain`": lambda: fit.explain(user, item),
-        "`recommend`": lambda: fit.recommend(user),
-        "`recommend`, 500 users": lambda: fit.recommend(everyone[:500]),
+        "`recommend` by rating": lambda: fit.recommend(user, by="rating"),
+        "`recommend` by rating, 500 users": lambda: fit.recommend(everyone[:500], by="rating"),
         "`similar`": lambda: fit.similar(item),
         "`with_user`": lambda: fit.with_user(-1, theirs),
         "`arrays`": lambda: fit.arrays,

@@ -44,7 +44,7 @@ def ease(R, least, penalty):
 
 
 def als(R, least, factors, penalty, alpha):
-    X = sparse.csr_matrix(R >= least, dtype=np.float32)
+    X = sparse.csr_matrix(R >= least, dtype=np.float32)  # noqa: SIM300
     model = AlternatingLeastSquares(factors, penalty, alpha, num_threads=1, random_state=0)
     model.fit(X, show_progress=False)
     return model.recommend(np.arange(R.shape[0]), R, N)[0]

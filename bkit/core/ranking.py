@@ -30,7 +30,7 @@ class Top(NamedTuple):
 
 def liked_from(data: Data) -> float:
     """The least rating that counts as liked, in the models' unit: on MovieLens, 3.8 stars."""
-    return min(data.mean + 0.2, float(data.r.max()))
+    return min(data.mean + 0.2, data.high / data.unit)
 
 
 def top_unrated(

@@ -48,7 +48,7 @@ MOVES = {
     "02-timeline": lambda panel: panel.locator("select").select_option(label="Forrest Gump (1994)"),
     "03-film-map": search,
     "13-rater": lambda panel: panel.locator("select").last.select_option(label="5"),
-    "10-blender": lambda panel: panel.get_by_label("10 effects").check(),
+    "10-blender": lambda panel: panel.get_by_label("10 effects").uncheck(),
 }
 
 

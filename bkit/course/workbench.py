@@ -84,6 +84,8 @@ def trials(ratings: Ratings, whole: bool = False) -> tuple[list[Any], str]:
     except ValueError:  # too few users have two ratings
         n = min(5, len(ratings))
         return ratings.folds(n), f"{n} folds of {name}"
+    if len(found) > 1:  # in a tiny survey, a split may leave nothing but equal ratings to learn
+        found = [split for split in found if np.ptp(split.known.r)] or found
     return found, f"Quiz and Test of {name}" + f", {len(found)} splits" * (len(found) > 1)
 
 

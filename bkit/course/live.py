@@ -36,7 +36,7 @@ def live(
         control.style.description_width = "initial"
         control.layout.width = "auto"
     layout = {
-        "grid_template_columns": "repeat(auto-fill, minmax(200px, 1fr))",
+        "grid_template_columns": "repeat(auto-fill, minmax(185px, 1fr))",
         "max_width": "800px",
     }
     panel = w.VBox([w.GridBox(controls, layout=layout), note, picture])

@@ -7,8 +7,9 @@ A sample has all the films and as many ratings for each user, but fewer users. E
 is timed on two samples, on one core, and the line through the two is extended. It stores what it
 would store at full size, runs two of its epochs, and predicts whole hold-outs.
 
-In User-kNN and Slow-kNN each prediction also costs more as a film gains raters. There the line is
-through the time for one prediction, on larger samples, over some users' or films' whole hold-outs.
+A kNN gets larger samples: its table of all pairs would drown the growth of small ones, and each
+prediction can cost more as a film gains raters. So its line is through the time per prediction,
+over some users' or films' whole hold-outs.
 
 "One pass" trains each predictor once and predicts Quiz and Test, which is what `--check` runs.
 "The whole solution" adds a second training without the Probe, as the final blend needs.
@@ -138,21 +139,23 @@ def extend(sizes, times, total):
 
 def measure(models, parents, total):
     """{model: its `seconds` at `total` ratings}"""
-    found = []
-    for n, films in ((5000, 500), *((n, None) for n in SAMPLES)):  # the first compiles
-        with sample(n, total, films) as given:
-            found.append({m: seconds(m, *given, m in parents) for m in models})
-    costs = {m: extend(SAMPLES, [run[m] for run in found[1:]], total) for m in models}
-    sizes = max(total // 50, SAMPLES[1] // 2), max(total // 10, 2 * SAMPLES[1])
-    each = {m: [] for m in models if reads_raters(m.last)}
-    for n in sizes:
+    with sample(5000, total, films=500) as given:  # compiles
+        for model in models:
+            seconds(model, *given)
+    found = {model: [] for model in models}
+    knn = [model for model in models if isinstance(model.last, weighted.Local)]
+    larger = max(total // 50, SAMPLES[1] // 2), max(total // 10, 2 * SAMPLES[1])
+    for n in SAMPLES:
+        with sample(n, total) as given:
+            for model in (m for m in models if m not in knn):
+                found[model].append(seconds(model, *given, model in parents))
+    for n in larger:
         with sample(n, total) as (task, rows, clock):
-            for model, times in each.items():
+            for model in knn:
                 some = some_hold_outs(rows, model.last)
-                times.append(seconds(model, task, some, clock)[1] / len(some))
-    for model, times in each.items():
-        costs[model][1] = extend(sizes, times, total) * len(rows) * total / sizes[1]
-    return costs
+                in_all = len(rows) * total / n / len(some)
+                found[model].append(seconds(model, task, some, clock) * [1, in_all, 0])
+    return {m: extend(larger if m in knn else SAMPLES, found[m], total) for m in models}
 
 
 def hours(work, costs):

@@ -140,7 +140,8 @@ def main():
             "the 107 and bayesian": bkit.blend(solution | later),
             "the 107, bayesian and kNN on it": bkit.blend(solution | later | smoothed),
         }
-        scores = dict(bkit.compare({**solution, **blends}, trial)["model", "rmse"].iter_rows())
+        table = bkit.compare({**solution, **blends}, trial, pairs=True)
+        scores = dict(table["model", "rmse"].iter_rows())
         best = min(solution, key=scores.get)
         report(f"{case}, best of the 107 ({best})", rmse=scores[best])
         for name in blends:

@@ -133,3 +133,11 @@ def test_equal_ratings_leave_nothing_to_predict(frame):
     for source in (ratings, ratings.prize_split()):
         with pytest.raises(ValueError, match="every rating is 4, so there is nothing to predict"):
             bkit.svd(2).fit(source)
+
+
+def test_a_title_in_place_of_an_id_gets_its_near_matches(bundled):
+    with pytest.raises(ValueError, match=r"Did you mean 1 for Toy Story \(1995\)"):
+        bkit.svd(2).fit(bundled).similar("Toy Stroy")
+    survey = bkit.load({"user": [1, 1, 2], "item": ["Alien", "Heat", "Heat"], "rating": [1, 2, 3]})
+    with pytest.raises(ValueError, match="Did you mean 'Alien'"):
+        bkit.baseline().fit(survey).with_user(3, {"item": ["Alein"], "rating": [2]})

@@ -67,7 +67,7 @@ bkit.SimuFctr(20_000).fit(ratings)
 
 def test_one_job_means_one_thread(monkeypatch):
     def threads():
-        return set(parallel.spread(lambda *_: threading.current_thread(), range(9), threads=4))
+        return set(parallel.in_pieces(lambda *_: threading.current_thread(), range(9), threads=4))
 
     monkeypatch.delenv("BKIT_JOBS", raising=False)
     assert threading.current_thread() not in threads()
@@ -94,7 +94,7 @@ def work(low, high):
         os.kill(os.getpid(), signal.SIGINT)
     for _ in parallel.progress(itertools.count(), "for ever"):
         time.sleep(0.01)
-parallel.spread(work, range(9), threads=2)
+parallel.in_pieces(work, range(9), threads=2)
 """)
     assert done.stderr.splitlines()[-1] == "KeyboardInterrupt"
 

@@ -109,28 +109,28 @@ def test_among_limits_the_offer(ratings, by):
         fit.recommend(103, by=by, among=[7, 8])
 
 
-def test_a_large_catalogue_keeps_its_most_rated_films(ratings, monkeypatch):
+def test_a_large_catalogue_keeps_its_most_rated_films(ratings, monkeypatch, caplog):
     monkeypatch.setattr(choice, "SIDE", 12)
     fit, films = (
         EFFECTS.fit(ratings),
         ratings.films.sort("ratings", "item", descending=[True, False]),
     )
-    with pytest.warns(UserWarning, match="the 12 most rated of the 40 films"):
-        offered = fit.recommend(ratings.users, 100)["item"]
+    offered = fit.recommend(ratings.users, 100)["item"]
+    assert "the 12 most rated of the 40 films" in caplog.text
     assert set(offered) == set(films["item"][:12])
     rest = fit.recommend(103, 3, among=films[12:])
     assert len(rest) == 3 and rest["because"].null_count() == 3
 
 
 @pytest.mark.slow
-def test_memory_is_bounded_at_200_000_films():
+def test_memory_is_bounded_at_200_000_films(caplog):
     item = np.arange(600_000)
     rng = np.random.default_rng(0)
     user = (rng.integers(3000, size=len(item)) * 3 + item // 200_000).astype(np.int32)
     fit = EFFECTS.fit(bkit.Ratings.of({"user": user, "item": item % 200_000, "rating": item % 7}))
     tracemalloc.start()
-    with pytest.warns(UserWarning, match="6,000 most rated of the 200,000"):
-        assert len(fit.recommend(range(100))) == 1000
+    assert len(fit.recommend(range(100))) == 1000
+    assert "6,000 most rated of the 200,000" in caplog.text
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 500e6

@@ -11,7 +11,7 @@ It learns from R(u) alone: a held-out pair would give away what the user went on
 
 from __future__ import annotations
 
-import warnings
+import logging
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -92,10 +92,9 @@ def _learn(data: Data) -> Choice:
     support, n_users = data.item_support, int(np.count_nonzero(data.user_support))
     films = np.argsort(-support, kind="stable")[: np.count_nonzero(support)]
     if len(films) > (most := SIDE**2 // min(n_users, SIDE)):
-        warnings.warn(
-            f"lists are drawn from the {most:,} most rated of the {len(films):,} films, to bound "
-            'memory. among= or by="rating" reaches the others.',
-            stacklevel=2,
+        logging.getLogger("bkit").warning(
+            f"Lists are drawn from the {most:,} most rated of the {len(films):,} films, to bound "
+            'memory. among= or by="rating" reaches the others.'
         )
     films = films[:most]
     place = np.full(data.n_items, len(films), np.int32)

@@ -19,6 +19,7 @@ from bkit.ratings import columns
 from bkit.ratings.encoding import NO_ROWS, Data, Rows
 from bkit.ratings.pairs import Pairs
 from bkit.ratings.ratings import Ratings
+from bkit.ratings.titles import Titles
 from bkit.support import checks, packing
 from bkit.support.arrays import Floats, Ints, rms
 from bkit.support.settings import Settings
@@ -201,10 +202,11 @@ class Fit:
         )
 
     def _item_codes(self, items: pl.Series) -> Ints:
-        data = self.chain.data
-        codes = columns.codes(columns.ids(items), data.items)
-        if len(unknown := items.filter(codes == data.n_items - 1)):
-            raise ValueError(f"unknown items: {unknown.to_list()}; ratings.find(title) gives ids")
+        data, items = self.chain.data, columns.ids(items)
+        if items.dtype == pl.String != data.items.dtype:  # titles, unless numbers in quotes
+            _refuse_items(items.filter(~items.str.contains(r"^\d+$")), data)
+        codes = columns.codes(items, data.items)
+        _refuse_items(items.filter(codes == data.n_items - 1), data)
         return codes
 
 
@@ -227,6 +229,15 @@ def _refuse_strangers(users: pl.Series, known: pl.Series) -> None:
         near = [repr(ids[name]) for name in difflib.get_close_matches(str(user).casefold(), ids)]
         hint = f" Did you mean {' or '.join(near)}?" if near else ""
         raise ValueError(f"there is no user {user!r}.{hint} fit.with_user adds a new one.")
+
+
+def _refuse_items(unknown: pl.Series, data: Data) -> None:
+    if len(unknown):
+        titles = Titles(data.films.with_columns(ratings=data.item_support[:-1]))
+        rows = titles.search(unknown[0])[:3] if unknown.dtype == pl.String else []
+        near = " or ".join(f"{data.items[row]!r} for {titles.label(row)}" for row in rows)
+        hint = f"Did you mean {near}?" if near else "ratings.find(title) gives ids."
+        raise ValueError(f"unknown items: {unknown.to_list()}. {hint}")
 
 
 def load_fit(path: str | os.PathLike[str]) -> Fit:

@@ -70,7 +70,7 @@ def top_unrated(
         return Top(asker + low, i, predicted[best], because)
 
     with parallel.serial_blas():
-        parts = parallel.spread(work, bounds if len(u) else [0, 0], chain.threads)
+        parts = parallel.in_pieces(work, bounds if len(u) else [0, 0], chain.threads)
     return Top(*map(np.concatenate, zip(*parts, strict=True)))
 
 

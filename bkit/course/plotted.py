@@ -84,7 +84,10 @@ def _labels(ax: Axes) -> pl.Expr:
             label = pl.col(name).cast(pl.Int32, strict=False).cast(pl.Date).cast(pl.String)
         elif isinstance(axis.get_major_locator(), FixedLocator):
             places = [float(place) for place in axis.get_majorticklocs()]
-            texts = pl.Series(axis.get_major_formatter().format_ticks(places), dtype=pl.String)
+            texts = pl.Series(
+                [str(text) for text in axis.get_major_formatter().format_ticks(places)],
+                dtype=pl.String,
+            )
             label = pl.col(name).round(6).replace_strict(places, texts, default=label)
     for note in ax.texts:
         if isinstance(note, Annotation) and note.get_text() and note.anncoords == "offset points":

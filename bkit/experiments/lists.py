@@ -9,7 +9,7 @@ import polars as pl
 from bkit.core.ranking import ORDERS, discounts, liked_from, ranks, top_unrated
 from bkit.core.stages import Chain
 from bkit.core.task import Task
-from bkit.experiments.scores import Trial, _held_out, _trials, named, resamples
+from bkit.experiments.scores import Trial, as_trials, held_out, named, resamples
 from bkit.ratings.ratings import Ratings
 from bkit.support import checks, parallel
 
@@ -45,12 +45,12 @@ def compare_lists(
     names = [*YARDSTICKS, *models]
     checks.choice("against", against, names)
     tables: dict[str, list[pl.DataFrame]] = {name: [] for name in names}
-    for k, trial in enumerate(_trials(splits)):
+    for k, trial in enumerate(as_trials(splits)):
         task = Task.of(trial[0] if isinstance(trial, tuple) else trial, False, seed + k, threads)
         mean = Chain(task.data, task.data.mean, (), task.cores)
         for name in parallel.progress(names, "listing"):
             chain = models[name].train(task) if name in models else mean
-            table = _per_user(chain, _held_out(trial), n, YARDSTICKS.get(name, by), liked)
+            table = _per_user(chain, held_out(trial), n, YARDSTICKS.get(name, by), liked)
             tables[name].append(table)
     rows = [pl.concat(parts, how="vertical_relaxed") for parts in tables.values()]
     if not rows[0]["judged"].sum():

@@ -47,17 +47,17 @@ def compare(
     model that fails has null scores and its reason in an `error` column, unless all fail,
     which raises.
     """
-    trials, models = _trials(splits), named(models)
+    trials, models = as_trials(splits), named(models)
     _metrics(metrics)
     checks.choice("against", against, [None, *models])
     checks.choice("by", by, [None, *SLICES, "half"])
     predicted = _predict(models, trials, pairs, seed, threads, clip=True, tolerant=True)
-    truth = pl.concat([_held_out(trial).frame.select("user", "rating") for trial in trials],
+    truth = pl.concat([held_out(trial).frame.select("user", "rating") for trial in trials],
                       how="vertical_relaxed")  # fmt: skip
     if by == "half":
         truth = truth.with_columns(half=pl.concat(map(_halves, trials)))
     elif by:
-        sides = ((t.known if isinstance(t, Split) else t[0], _held_out(t)) for t in trials)
+        sides = ((t.known if isinstance(t, Split) else t[0], held_out(t)) for t in trials)
         truth = truth.with_columns(sliced(by, sides))
     failed = {name: error for name, error in predicted.items() if isinstance(error, Exception)}
     if against in failed or len(failed) == len(models):
@@ -89,7 +89,7 @@ def predictions(
 
     The rows of a list of splits follow one another, with seeds as in `compare`.
     """
-    return pl.DataFrame(_predict(named(models), _trials(split), pairs, seed, threads, clip))
+    return pl.DataFrame(_predict(named(models), as_trials(split), pairs, seed, threads, clip))
 
 
 def score(
@@ -176,7 +176,7 @@ def _metrics(metrics: str | Sequence[str]) -> list[str]:
     return chosen
 
 
-def _trials(splits: Any) -> list[Trial]:
+def as_trials(splits: Any) -> list[Trial]:
     single = isinstance(splits, Split) or (
         isinstance(splits, tuple) and len(splits) == 2 and isinstance(splits[0], Ratings)
     )
@@ -194,7 +194,7 @@ def _halves(trial: Trial) -> pl.Series:
     )
 
 
-def _held_out(trial: Trial) -> Ratings:
+def held_out(trial: Trial) -> Ratings:
     return trial.hidden if isinstance(trial, Split) else trial[1]
 
 
@@ -216,7 +216,7 @@ def _predict(
             task = Task.of(trial, pairs, seed + k, threads)
         else:
             task = Task.of(trial[0], trial[1] if pairs else pairs, seed + k, threads)
-        rows = task.data.encode(_held_out(trial))
+        rows = task.data.encode(held_out(trial))
         order = sort_by(rows.u, rows.i, rows.t)  # one cache entry serves any order of rows
         rows = rows.take(order)
         requests += [Request(model, task, rows) for model in models.values()]

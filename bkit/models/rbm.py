@@ -128,7 +128,7 @@ class Machine(Learnt):
             v = v0 + self.b[i] + np.einsum("nkf,nf->nk", self.w[i], self.h[u])
             out[low:high] += ((_softmax(v) - _softmax(v0)) * self.values).sum(axis=1)
 
-        parallel.spread(work, parallel.blocks(len(rows), (1 << 17) // self.h.shape[1]), threads)
+        parallel.in_pieces(work, parallel.blocks(len(rows), (1 << 17) // self.h.shape[1]), threads)
         return out
 
     def item_similarity(self, item: int) -> Floats:

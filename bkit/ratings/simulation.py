@@ -113,7 +113,7 @@ class World:
             score = sum(parts.values())
             r[rows] = 1 + sum(score > cut for cut in cuts)
 
-        parallel.spread(fill, parallel.blocks(self.n_users, GROUP), parallel.cores())
+        parallel.in_pieces(fill, parallel.blocks(self.n_users, GROUP), parallel.cores())
         users = pl.int_range(1, self.n_users + 1, eager=True).alias("user")
         items = pl.int_range(1, self.n_items + 1, eager=True).alias("item")
         return Simulated(users, items, u, i, t, r, name="simulated", world=self)

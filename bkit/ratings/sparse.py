@@ -54,7 +54,7 @@ class Lists(NamedTuple):
         if len(self.member) and not 0 <= self.member.min() <= self.member.max() < len(v):
             raise IndexError(f"members must lie in 0 .. {len(v) - 1}")
         cost = self.start + 8 * np.arange(len(self.start))  # a list costs as much as a few members
-        parallel.spread(work, parallel.pieces(cost, 4e6 / (v.shape[1] + 8)), threads)
+        parallel.in_pieces(work, parallel.pieces(cost, 4e6 / (v.shape[1] + 8)), threads)
 
     def check(self, size: int, members: int) -> None:
         expect(self.start, size + 1, below=len(self.member) + 1, rising=True)

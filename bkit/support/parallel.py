@@ -68,7 +68,7 @@ def blocks(n_rows: int, size: int) -> list[int]:
     return [*range(0, n_rows, max(size, 1)), n_rows]
 
 
-def spread(work: Callable[[int, int], T], bounds: Iterable[Any], threads: int) -> list[T]:
+def in_pieces(work: Callable[[int, int], T], bounds: Iterable[Any], threads: int) -> list[T]:
     """Call work(low, high) for each piece. Keep pieces short: Ctrl-C waits for one to end."""
     spans = [(int(low), int(high)) for low, high in pairwise(bounds)]
     if os.environ.get("BKIT_JOBS"):

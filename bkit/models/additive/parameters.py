@@ -68,7 +68,9 @@ class Parameters:
         neighbours = (self.nearest.shape[1] or seen) if "w" in self.values else 0
         cost = offsets(rows * (50 + f + 10 * neighbours) + seen * f)  # in about 0.2 ns
         pieces = threads * np.ceil(cost[-1] / threads / 5e8) if cost[-1] > 5e6 else 1
-        return sum(parallel.spread(work, parallel.pieces(cost, max(cost[-1], 1) / pieces), threads))
+        return sum(
+            parallel.in_pieces(work, parallel.pieces(cost, max(cost[-1], 1) / pieces), threads)
+        )
 
     def visits(self, rows: Rows, r: Floats, start: Ints, order: Ints) -> Visits:
         found = groups.look_up(self.groups, self.data, rows) if self.groups else NO_GROUPS

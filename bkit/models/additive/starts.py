@@ -130,7 +130,7 @@ def _with_neighbours(rule: P, targets: Floats, threads: int) -> P:
         def fill(low: int, high: int) -> None:
             w[low:high] = table.rows(np.arange(low, high)).clip(0)
 
-        parallel.spread(fill, table.sparse.blocks(), threads)
+        parallel.in_pieces(fill, table.sparse.blocks(), threads)
     if prior and (totals := w.sum(axis=1)).any():
         w /= (totals + np.median(totals[totals > 0]))[:, None]  # as a kNN divides by its total
         w *= 0.01 / w.max()  # small enough for the sigmoid to be a straight line

@@ -45,8 +45,8 @@ class Replicas:
             return self.replicas[k].sweep(shares[first + k], visits, rates, 1)
 
         for first in range(0, len(shares), threads):
-            squares += sum(parallel.spread(partial(learn, first), everyone, threads))
-            parallel.spread(partial(self._merge, rates), everyone, threads)
+            squares += sum(parallel.in_pieces(partial(learn, first), everyone, threads))
+            parallel.in_pieces(partial(self._merge, rates), everyone, threads)
         return squares
 
     def _merge(self, rates: dict[str, Rate], *part: int) -> None:

@@ -75,7 +75,7 @@ class Vectors:
     def draw(self, state: State, v: Floats) -> None:
         given = self.start, self.order, self.other, v, state.tau, state.e, self.x, self.own
         lam, noise = (self.lam * self.free)[: self.size], state.normal(len(self.x), self.size)
-        parallel.spread(
+        parallel.in_pieces(
             lambda a, b: kernels.draw_vectors(*given, lam, noise, state.omega, a, b),
             parallel.pieces(self.start, PIECE),
             state.threads,
@@ -108,7 +108,7 @@ class Vectors:
         step -= omega * self.lam_y * variance * self.y
         given = self.y_start, self.y_owner, self.norm, omega * self.lam * variance, step, self.own
         bounds = parallel.pieces(self.y_start, 8 * PIECE)
-        parallel.spread(lambda a, b: kernels.draw_implicit(*given, a, b), bounds, 1)
+        parallel.in_pieces(lambda a, b: kernels.draw_implicit(*given, a, b), bounds, 1)
         self.y += step
 
 

@@ -67,7 +67,7 @@ class Posterior(Learnt):
             draws = np.einsum("ndk,ndk->nd", self.p[rows.u[a:b]], self.q[rows.i[a:b]])
             variance[a:b] += draws.var(axis=1)
 
-        parallel.spread(doubt, parallel.blocks(len(rows), (1 << 20) // self.p[0].size), threads)
+        parallel.in_pieces(doubt, parallel.blocks(len(rows), (1 << 20) // self.p[0].size), threads)
         variance += sum(part for _, _, part in self._in_time(rows))
         reach = -NormalDist().inv_cdf(max(1 - level, 1e-300) / 2) * np.sqrt(variance)
         return centre - reach, centre + reach

@@ -98,7 +98,7 @@ class Correction(Learnt):
             predictions[queries] += np.bincount(q, pulls, len(queries))
 
         if self.table is None:
-            parallel.spread(lambda low, high: work(np.arange(low, high)), by_cost(cost), threads)
+            parallel.in_pieces(lambda low, high: work(np.arange(low, high)), by_cost(cost), threads)
         else:
             self.table.visit(rows.i, cost, work, threads)
         return predictions

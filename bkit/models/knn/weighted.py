@@ -158,7 +158,7 @@ class Neighbourhood(Learnt):
             places[places >= 0] += first
             work(np.arange(low, high), asked, places, near)
 
-        parallel.spread(piece, by_cost(cost), threads)
+        parallel.in_pieces(piece, by_cost(cost), threads)
 
     def predict(self, rows: Rows, base: Floats, threads: int) -> Floats:
         predictions = base.copy()

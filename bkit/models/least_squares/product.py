@@ -65,7 +65,7 @@ def add_products(
     if len(rows) and (rows.u.max() >= len(p) or rows.i.max() >= len(q)):
         raise IndexError("these rows have codes from other data")
     bounds = parallel.blocks(len(rows), (1 << 24) // p.shape[1])
-    parallel.spread(lambda a, b: _add(rows.u, rows.i, p, q, biases, out, a, b), bounds, threads)
+    parallel.in_pieces(lambda a, b: _add(rows.u, rows.i, p, q, biases, out, a, b), bounds, threads)
     return out
 
 

@@ -118,7 +118,7 @@ def stress(task: Task, res: Floats, start: Floats, rounds: int = 15) -> Floats:
     """
     data, marks = task.data, np.argsort(-task.data.item_support, kind="stable")[:LANDMARKS]
     sparse, ids = Sparse.of(data, res), marks.astype(np.int32)
-    sums = parallel.spread(lambda a, b: sparse.sums(ids[a:b]), range(len(ids) + 1), task.cores)
+    sums = parallel.in_pieces(lambda a, b: sparse.sums(ids[a:b]), range(len(ids) + 1), task.cores)
     n, xy, xx, yy = np.concatenate(sums).T.copy()
     n[marks, np.arange(len(marks))] = 0
     distance = np.sqrt(np.maximum(yy - 2 * xy + xx, 0) / np.maximum(n, 1))

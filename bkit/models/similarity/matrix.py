@@ -68,7 +68,7 @@ class Sparse(NamedTuple):
         def work(low: int, high: int) -> None:
             matrix[low:high] = rows(np.arange(low, high, dtype=np.int32))
 
-        parallel.spread(work, self.blocks(), threads)
+        parallel.in_pieces(work, self.blocks(), threads)
         return matrix
 
     def sums(self, items: Ints) -> Floats:

@@ -165,7 +165,7 @@ class Similarities(NamedTuple):
                 work(queries[first:last], s, rows[first:last])
             return None
 
-        parallel.spread(piece, by_cost(total), threads)
+        parallel.in_pieces(piece, by_cost(total), threads)
 
     def _full(self, items: Ints) -> Floats:
         if self.vectors is not None:

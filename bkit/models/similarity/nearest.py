@@ -44,5 +44,5 @@ def nearest(
             places, near = choose(s[None], np.zeros_like(owners), lists, owners, k)
             keep(few, np.append(j, -1)[places], near)
 
-    parallel.spread(work, by_cost(cost + 20 * k), threads)
+    parallel.in_pieces(work, by_cost(cost + 20 * k), threads)
     return index, score

@@ -5,14 +5,13 @@ The peers' clocks start after their data has been converted; bkit's includes its
 """
 
 import sys
-import time
 from functools import partial
 from itertools import product
 
 import cornac
 import numpy as np
 from accuracy import make, trainset
-from harness import dataset, race, report
+from harness import dataset, race, report, timed
 from libmf import mf
 
 import bkit
@@ -20,6 +19,7 @@ import bkit
 # factors, multiple of the usual penalty, multiple of the usual rate, epochs
 USUAL = {"LIBMF": (64, 1, 1, 10), "cornac": (64, 1, 1, 30)}
 TUNED = {"LIBMF": (64, 0.7, 0.7, 8), "cornac": (64, 0.7, 1, 20), "bkit": (32, 0.7, 1, 8)}
+ON_TWO = TUNED | {"bkit": (64, 0.7, 1.5, 5)}  # LIBMF's search on two threads found nothing quicker
 
 
 def contenders(train, test):
@@ -66,25 +66,23 @@ def tune(train):
     train, held = train.random_split(0.05, seed=1)
     fits = contenders(train, held)
     goals = {name: rmse(fits[name](1, *settings), held) for name, settings in USUAL.items()}
-    for name, fit in fits.items():
+    for (name, fit), threads in product(fits.items(), (1, 2)):
         goal, best = goals.get(name, min(goals.values())), (np.inf,)
         for settings in product((64, 48, 32, 16), (1, 0.7, 1.4), (1, 1.5, 0.7)):
             for epochs in (4, 5, 6, 8, 10, 12, 15, 20, 30):
-                start = time.process_time()
-                predict = fit(1, *settings, epochs)
-                seconds = time.process_time() - start
+                predict, seconds = timed(fit, threads, *settings, epochs)
                 if seconds > best[0]:
                     break
                 if (error := rmse(predict, held)) <= goal + 2e-4:
                     best = seconds, error, (*settings, epochs)
                     break
-        report(name, goal=goal, best=best)
+        report(f"{name}, {threads} threads", goal=goal, best=best)
 
 
 def time_to_rmse(train, test):
     fits = contenders(train, test)
-    for threads in (1, 2):
-        runs = {name: partial(fit, threads, *TUNED[name]) for name, fit in fits.items()}
+    for threads, tuned in (1, TUNED), (2, ON_TWO):
+        runs = {name: partial(fit, threads, *tuned[name]) for name, fit in fits.items()}
         seconds = race(runs)
         for name, run in runs.items():
             ratio = seconds[name] / seconds["bkit"]

@@ -26,6 +26,7 @@ def race(runners, rounds=5, warm_up=True):
     seconds = {name: [] for name in runners}
     for _ in range(rounds + warm_up):
         for name, run in runners.items():
+            time.sleep(0.2)  # a peer's OpenMP threads go on spinning after it has returned
             seconds[name].append(timed(run)[1])
     return {name: median(times[warm_up:]) for name, times in seconds.items()}
 

@@ -11,7 +11,7 @@ import polars as pl
 
 from bkit.models.additive import groups, layout
 from bkit.models.additive.formula import Formula
-from bkit.models.additive.kernel.arguments import Known, Rate, Scratch, Visits
+from bkit.models.additive.kernel.arguments import SEEN, Known, Rate, Scratch, Visits
 from bkit.models.additive.kernel.sweep import sweep_for
 from bkit.models.additive.symbols import SYMBOLS, Symbols
 from bkit.ratings.calendar import BASE, Calendar
@@ -121,8 +121,8 @@ class Parameters:
     def _scratch(self, f: int, share: Floats) -> Scratch:
         n = self.data.n_items if len(self.res) else 0
         vectors = layout.zeros(1, f), layout.zeros(2, f), layout.zeros(2, f), layout.zeros(1)
-        by_film = np.zeros(n, np.uint8), layout.zeros(n), np.zeros(n, np.int32)
-        lines = np.empty(n, np.uint32), np.empty(n, np.uint8), *(layout.zeros(n) for _ in "rwc")
+        by_film = np.zeros(n, SEEN), np.zeros(n, np.int32)
+        lines = np.empty(n, np.uint32), np.empty(n, SEEN), layout.zeros(n), layout.zeros(n)
         return Scratch(*vectors, *by_film, *lines, share)  # type: ignore
 
 

@@ -40,13 +40,14 @@ class Replicas:
         rows, everyone = offsets(np.diff(visits.start)[users]), range(threads + 1)
         cuts = np.searchsorted(rows, np.linspace(0, rows[-1], self.rounds * threads + 1))
         shares, squares = np.split(users, cuts[1:-1]), 0.0
+        large = sum(x.size for x in self.copies.values()) > 2e6  # enough to wake the threads for
 
         def learn(first: int, k: int, _: int) -> float:
             return self.replicas[k].sweep(shares[first + k], visits, rates, 1)
 
         for first in range(0, len(shares), threads):
             squares += sum(parallel.in_pieces(partial(learn, first), everyone, threads))
-            parallel.in_pieces(partial(self._merge, rates), everyone, threads)
+            parallel.in_pieces(partial(self._merge, rates), everyone, threads if large else 1)
         return squares
 
     def _merge(self, rates: dict[str, Rate], *part: int) -> None:

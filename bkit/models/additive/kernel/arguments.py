@@ -2,7 +2,12 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from bkit.support.arrays import Floats, Ints
+
+# Is a film in the user's R(u), or only in N(u), and with what residual? One load fetches both.
+SEEN = np.dtype([("status", np.float32), ("res", np.float32)], align=True)
 
 
 class Rate(NamedTuple):
@@ -79,12 +84,10 @@ class Scratch(NamedTuple):
     Y: Floats  # the sum of y_j: as it is now, and as it was when the user's turn began
     X: Floats
     s: Floats  # the user's mean (r_uj - b_uj)^2
-    status: Ints  # by film: is it in the user's R(u), or only in N(u)?
-    res: Floats
+    seen: Any  # by film: a SEEN record, and the date
     t: Ints
     line_j: Ints  # by neighbour of the film at hand
-    line_status: Ints
-    line_res: Floats
+    line_seen: Any
     line_w: Floats
     line_c: Floats
     share: Floats  # when explaining: each film's part in the prediction

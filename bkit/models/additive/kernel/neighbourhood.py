@@ -15,15 +15,14 @@ from bkit.models.additive.kernel.implicit import film, sizes
 from bkit.support.arrays import Floats, Ints
 from bkit.support.jit import inlined
 
-UNSEEN, IN_N, IN_R = np.uint8(0), np.uint8(1), np.uint8(2)  # R(u) is part of N(u)
+UNSEEN, IN_N, IN_R = np.float32(0), np.float32(1), np.float32(2)  # R(u) is part of N(u)
 
 
 class Neighbours(NamedTuple):
     """The candidates j side by side, so that the loops below run in vector registers."""
 
     j: Ints
-    status: Ints
-    res: Floats  # r_uj - b_uj, and 0 outside R(u)
+    seen: Any  # records of `status` and `res`, which is r_uj - b_uj, or 0 outside R(u)
     w: Floats
     c: Floats
 
@@ -42,8 +41,11 @@ class Sums(NamedTuple):
 def predict(m: Any, row: Row, near: Neighbours, known: Known, scratch: Scratch) -> Sums:
     sum_w = sum_c = sum_d = n_r = n_n = n_d = ZERO
     for k in range(len(near.j)):
-        in_r, in_n = np.float32(near.status[k] >= IN_R), np.float32(near.status[k] >= IN_N)
-        sum_w += near.res[k] * near.w[k]
+        in_r, in_n = (
+            np.float32(near.seen[k].status >= IN_R),
+            np.float32(near.seen[k].status >= IN_N),
+        )
+        sum_w += near.seen[k].res * near.w[k]
         sum_c += in_n * near.c[k]
         n_r += in_r
         n_n += in_n
@@ -57,8 +59,8 @@ def predict(m: Any, row: Row, near: Neighbours, known: Known, scratch: Scratch) 
         recent, column = _recency(row, near, k, known, scratch)
         decayed = recent * m.d[row.i, column] if len(m.d) and recent else ZERO
         sum_d, n_d = sum_d + decayed, n_d + recent * recent
-        if len(scratch.share) and near.status[k] >= IN_N:
-            own = weight_w * near.res[k] * near.w[k] + weight_c * near.c[k]
+        if len(scratch.share) and near.seen[k].status >= IN_N:
+            own = weight_w * near.seen[k].res * near.w[k] + weight_c * near.c[k]
             scratch.share[near.j[k]] += own + decayed
     # The report leaves the sigmoid's and d's sums unnormalised. Their steps are normalised all
     # the same, or one long sitting would throw them far off.
@@ -72,8 +74,11 @@ def step(m: Any, row: Row, e: Any, near: Neighbours, slopes: Sums, rates: Any, k
     keep_w, keep_c = kept(rates.w, row.per_item), kept(rates.c, row.per_item)
     pull_w, pull_c = rates.w.gamma * e * slopes.w, rates.c.gamma * e * slopes.c
     for k in range(len(near.j) if rates.w.gamma or rates.c.gamma else 0):
-        in_r, in_n = np.float32(near.status[k] >= IN_R), np.float32(near.status[k] >= IN_N)
-        near.w[k] += in_r * ((keep_w - ONE) * near.w[k] + pull_w * near.res[k])
+        in_r, in_n = (
+            np.float32(near.seen[k].status >= IN_R),
+            np.float32(near.seen[k].status >= IN_N),
+        )
+        near.w[k] += in_r * ((keep_w - ONE) * near.w[k] + pull_w * near.seen[k].res)
         near.c[k] += in_n * ((keep_c - ONE) * near.c[k] + pull_c)
     for k in range(0 if len(known.nearest) else len(near.j)):  # those were copies
         m.w[row.i, near.j[k]], m.c[row.i, near.j[k]] = near.w[k], near.c[k]
@@ -96,29 +101,29 @@ def candidates(m: Any, u: int, i: int, known: Known, scratch: Scratch) -> Neighb
             j[k] = film(known, u, k)
             w[k], c[k] = m.w[i, j[k]], m.c[i, j[k]]
     if len(m.w):
-        own = scratch.status[i], scratch.res[i]
-        scratch.status[i], scratch.res[i] = UNSEEN, ZERO
+        own = scratch.seen[i]
+        status, res, own.status, own.res = own.status, own.res, UNSEEN, ZERO
         for k in range(len(j)):
-            scratch.line_status[k], scratch.line_res[k] = scratch.status[j[k]], scratch.res[j[k]]
-        scratch.status[i], scratch.res[i] = own
-    return Neighbours(j, scratch.line_status, scratch.line_res, w, c)
+            scratch.line_seen[k] = scratch.seen[j[k]]
+        own.status, own.res = status, res
+    return Neighbours(j, scratch.line_seen, w, c)
 
 
 @inlined
 def mark(u: int, known: Known, scratch: Scratch) -> None:
     """Note by film what the user made of it, and when."""
     for n in range(known.pair_start[u], known.pair_start[u + 1]):
-        scratch.status[known.pair_j[n]] = IN_N
+        scratch.seen[known.pair_j[n]].status = IN_N
     for n in range(known.start[u], known.start[u + 1]):
         j = known.j[n]
-        scratch.status[j], scratch.res[j], scratch.t[j] = IN_R, known.res[n], known.t[n]
+        scratch.seen[j].status, scratch.seen[j].res, scratch.t[j] = IN_R, known.res[n], known.t[n]
 
 
 @inlined
 def unmark(u: int, known: Known, scratch: Scratch) -> None:
     for n in range(sizes(known, u)[1]):
         j = film(known, u, n)
-        scratch.status[j], scratch.res[j] = UNSEEN, ZERO
+        scratch.seen[j].status, scratch.seen[j].res = UNSEEN, ZERO
 
 
 @inlined
@@ -126,4 +131,4 @@ def _recency(row: Row, near: Neighbours, k: int, known: Known, scratch: Scratch)
     """exp(-|t - t_uj| / 2) for the k-th candidate, or 0 outside R(u); and its column in d."""
     days = min(abs(row.t - scratch.t[near.j[k]]), len(known.nearness) - 1)
     column = k if len(known.nearest) else near.j[k]
-    return known.nearness[days] if near.status[k] >= IN_R else ZERO, column
+    return known.nearness[days] if near.seen[k].status >= IN_R else ZERO, column

@@ -87,7 +87,7 @@ def _row(n: int, m: Any, v: Visits, known: Known, scratch: Scratch, first_day: i
     u, i, date = index(v.u[n]), index(v.i[n]), index(get(v.date, n))
     day = index(get(v.day, date))
     groups = slice(v.group_start[n], v.group_start[n + 1]) if len(m.b_g) else slice(0, 0)
-    own = normaliser(implicit.sizes(known, u)[0]) * scratch.res[i] if len(m.x) else ZERO
+    own = normaliser(implicit.sizes(known, u)[0]) * scratch.seen[i].res if len(m.x) else ZERO
     return Row(
         u=u,
         i=i,

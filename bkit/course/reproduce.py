@@ -25,8 +25,8 @@ from bkit.ratings.ratings import Ratings
 from bkit.support import checks, parallel, paths
 
 # Rough core-seconds for a million ratings and one split, from the rates in docs/benchmarks.md.
-COSTS = {"00": 20, "01": 10, "02": 20, "03": 30, "04": 250, "06": 400, "07": 200, "12": 300}
-USUAL, SOLUTION, SHARE_IT = 100, 2200, {"08", "10", "11"}  # the 107 are fitted once for these
+COSTS = {"04": 125, "05": 250, "06": 300, "07": 80, "12": 160}
+USUAL, SOLUTION, SHARE_IT = 25, 2200, {"08", "10", "11"}  # the 107 are fitted once for these
 BAR = re.compile(r"\r[^\r\n]*(?=\r|\Z)|\r")  # a kernel's progress bar, as it redraws itself
 
 

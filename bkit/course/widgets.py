@@ -159,17 +159,17 @@ def film_map(fit: Fit) -> None:
 
     def draw() -> Drawing:
         xy = places[:, [across.value - 1, up.value - 1]]
-        fig, ax = figure(height=6, xlabel=f"factor {across.value}", ylabel=f"factor {up.value}")
+        fig, ax = figure(height=4.6, xlabel=f"factor {across.value}", ylabel=f"factor {up.value}")
         ax.plot(*xy[popular].T, ".", color=GREY, alpha=0.35, mew=0, zorder=1)
         ax.margins(0.12)
         words = search.value.strip()
         found = titles.search(words)
-        named = found[:MARKED] if words else _apart(xy, popular[:120], 16).tolist()
+        named = found[:MARKED] if words else _apart(xy, popular[:120], 12).tolist()
         ax.plot(*xy[named].T, "o", color=COLOURS[bool(words)])
         for i in named:  # a long title gives way, but never its year
             title, year = with_year(titles.label(i)) if words else (data.films["title"][i], None)
             short = title if len(title) <= 28 else f"{title[:27]}…"
-            label(ax, xy[i, 0], xy[i, 1], f"{short} ({year})" if year else short, fontsize=9.5)
+            label(ax, xy[i, 0], xy[i, 1], f"{short} ({year})" if year else short, fontsize=11)
         said = _count(found, "film") + (f" found for {escape(words)}" if words else "")
         said += f"; the first {MARKED} are marked" * (bool(words) and len(found) > MARKED)
         return fig, said + code(f"ratings.find({words!r})" if words else "ratings.films")

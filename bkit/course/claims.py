@@ -1,7 +1,7 @@
 """What a result allows the text to claim."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import polars as pl
@@ -35,7 +35,9 @@ class Interval:
     high: float
 
     def __str__(self) -> str:
-        return f"{self.value:z.4f}, 95% interval {self.low:z.4f} to {self.high:z.4f}"
+        tiny = 0 < max(abs(self.low), abs(self.high)) < 5e-5  # or a verdict would stand by zeros
+        value, low, high = (format(x, ".1e" if tiny else "z.4f") for x in astuple(self))
+        return f"{value}, 95% interval {low} to {high}"
 
     def __lt__(self, bound: float) -> Verdict:
         return self._verdict(self.high < bound, self.low > bound)

@@ -17,19 +17,33 @@ def calls(ratings, folder):
     ratings.frame.write_csv(folder / "ratings.csv")
     split, seconds = timed(ratings.prize_split)
     yield "`prize_split`", seconds
+    export = dict.fromkeys(ratings.films["title"][:500], 4.5)
+    train, test = ratings.random_split()
     for name, call in {
         "`random_split`": ratings.random_split,
+        "`prize_splits(5)`": lambda: ratings.prize_splits(5),
+        "`widened`": split.widened,
+        "`folds(5)`": lambda: ratings.folds(5),
+        "`time_split`": lambda: ratings.time_split(0.2),
+        "`describe`": ratings.describe,
+        "`find`, the first time": lambda: ratings.find("toy story"),
+        "`match`, 500 titles": lambda: ratings.match(export),
         "`load`, a CSV file": lambda: bkit.load(folder / "ratings.csv"),
         "`simulate`": lambda: bkit.simulate(len(ratings)),
         "`compare`, two models": lambda: bkit.compare([bkit.baseline(), bkit.svd()], split),
         "the same, cached": lambda: bkit.compare([bkit.baseline(), bkit.svd()], split),
+        "the same, by user support": lambda: bkit.compare(
+            [bkit.baseline(), bkit.svd()], split, by="user support"
+        ),
+        "`compare_lists`, one model": lambda: bkit.compare_lists([bkit.svd()], split),
+        "`svd(50).fit(validation=)`": lambda: bkit.svd().fit(train, validation=test),
     }.items():
         yield name, timed(call)[1]
     for recipe in (
         "GlobalEffects()", "svd(50)", "asymmetric_svd(50)", "svdpp3(50)", "SimuFctr(50)",
         "NNMF(50)", "GlobalEffects().then(RBM(100))", "GlobalEffects().then(KNN())",
         "GlobalEffects().then(JointKNN())", "blend([baseline(), svd(50)])", "bayesian(14, 50)",
-        "integrated(50)",
+        "svd(50) + Bias('user', 'weekday')", "svd(50).using(scaled=True)", "integrated(50)",
     ):  # fmt: skip
         model = eval(recipe, vars(bkit))
         fit, seconds = timed(lambda model=model: model.fit(split))
@@ -41,6 +55,8 @@ def calls(ratings, folder):
     theirs, everyone = ratings.frame.filter(user=user), ratings.users.to_list()
     for name, call in {
         "`explain`": lambda: fit.explain(user, item),
+        "`recommend`, the first time": lambda: fit.recommend(user),
+        "`recommend`": lambda: fit.recommend(user),
         "`recommend` by rating": lambda: fit.recommend(user, by="rating"),
         "`recommend` by rating, 500 users": lambda: fit.recommend(everyone[:500], by="rating"),
         "`similar`": lambda: fit.similar(item),

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from IPython.display import display
 
+from bkit.core.choice import Choice
 from bkit.core.fit import Fit
 from bkit.course.live import Drawing, code, live, written
 from bkit.course.output import WIDGET, escape
@@ -45,6 +46,7 @@ def newcomer(ratings: Ratings) -> Any:
 def rater(fit: Fit, ratings: Ratings) -> None:
     """Search for films and rate them, or upload an export, and get recommendations."""
     titles, you = ratings.titles, newcomer(ratings)
+    Choice.of(fit.chain.data)  # now, so that the first rating gets its answer at once
     given: dict[Any, float] = {}
     items = titles.films["item"]
     steps = np.unique(ratings.r)[::-1]

@@ -17,8 +17,13 @@ from bkit.core.model import as_model
 from bkit.support import packing
 from bkit.support.settings import Settings
 
-VERSION_1 = Path(__file__).parent / "fixtures" / "version-1"
-ANSWERS = json.loads((VERSION_1 / "answers.json").read_text())
+FIXTURES = Path(__file__).parent / "fixtures"
+RELEASED = [f"version-{n}" for n in range(1, VERSION + 1)]
+ANSWERS = {
+    f"{version}/{name}": columns
+    for version in RELEASED
+    for name, columns in json.loads((FIXTURES / version / "answers.json").read_text()).items()
+}
 
 
 def pytest_generate_tests(metafunc):
@@ -164,7 +169,7 @@ def spoilt(value, name=""):
 
 @pytest.mark.parametrize("name", ANSWERS)
 def test_any_array_of_the_wrong_shape_or_with_a_wild_index_is_refused(name, monkeypatch):
-    fit, opened = bkit.load_fit(VERSION_1 / name), []
+    fit, opened = bkit.load_fit(FIXTURES / name), []
     guests = spoilt(fit.guests) if fit.guests else ()
     cases = [(how, replace(fit, guests=x)) for how, x in guests] or list(spoilt(fit))
     assert len(cases) > 10
@@ -210,12 +215,15 @@ def test_a_failed_save_leaves_the_old_file(fit, path, ratings, monkeypatch):
     assert list(path.parent.glob("*.part")) == []
 
 
-def test_files_of_version_1_still_open_and_predict():
-    expected = pl.read_csv(VERSION_1 / "expected.csv", try_parse_dates=True)
+@pytest.mark.parametrize("version", RELEASED)
+def test_files_of_each_version_still_open_and_predict(version):
+    expected = pl.read_csv(FIXTURES / version / "expected.csv", try_parse_dates=True)
     families = expected.drop("user", "item", "date")
-    assert sorted(families.columns) == sorted(path.stem for path in VERSION_1.glob("*.bkit"))
+    assert sorted(families.columns) == sorted(
+        path.stem for path in FIXTURES.glob(f"{version}/*.bkit")
+    )
     for family in families:
-        predictions = bkit.load_fit(VERSION_1 / f"{family.name}.bkit").predict(expected)
+        predictions = bkit.load_fit(FIXTURES / version / f"{family.name}.bkit").predict(expected)
         np.testing.assert_allclose(predictions, family, atol=1e-4, err_msg=family.name)
 
 
@@ -225,12 +233,12 @@ def assert_same_answers(found, expected):
 
 
 @pytest.mark.parametrize("name", ANSWERS)
-def test_files_of_version_1_explain_recommend_and_list_their_arrays_as_they_did(name):
-    user = GUEST if name.startswith("guests/") else USER
-    assert_same_answers(answers(bkit.load_fit(VERSION_1 / name), user), ANSWERS[name])
+def test_saved_files_explain_recommend_and_list_their_arrays_as_they_did(name):
+    user = GUEST if "/guests/" in name else USER
+    assert_same_answers(answers(bkit.load_fit(FIXTURES / name), user), ANSWERS[name])
 
 
-@pytest.mark.parametrize("name", [path.name for path in sorted(VERSION_1.glob("guests/*"))])
-def test_files_of_version_1_take_a_new_user_as_they_did(name):
-    fit = bkit.load_fit(VERSION_1 / name).with_user(GUEST, GUEST_RATINGS)
-    assert_same_answers(answers(fit, GUEST), ANSWERS[f"guests/{name}"])
+@pytest.mark.parametrize("name", [name for name in ANSWERS if "/guests/" in name])
+def test_saved_files_take_a_new_user_as_they_did(name):
+    fit = bkit.load_fit(FIXTURES / name.replace("guests/", "")).with_user(GUEST, GUEST_RATINGS)
+    assert_same_answers(answers(fit, GUEST), ANSWERS[name])

@@ -15,7 +15,8 @@ import bkit
 from bkit import KNN, GlobalEffects, JointKNN, SameDay, Similarity, SimilarRecent
 from bkit.models.knn import joint
 from bkit.models.knn import weighted as knn
-from bkit.ratings.encoding import Rows
+from bkit.ratings.encoding import Data, Rows
+from bkit.ratings.sparse import Lists
 
 BASE = GlobalEffects(2)
 STAGES = [
@@ -135,6 +136,19 @@ def test_joint_weights(small, either_way, by, weights):
 
     expected = plain_knn(res, plain_similarity(res, "pearson", 3), 4, weigh)
     np.testing.assert_allclose(ours, expected, atol=2e-3)
+
+
+@given(st.integers(0, 99), st.integers(1, 40))
+def test_local_sums_over_several_blocks_with_zeros_and_padding(ratings, seed, size):
+    data, rng = Data.of(ratings), np.random.default_rng(seed)
+    values = rng.integers(-1, 2, len(data)).astype(np.float32)  # a third are exactly 0
+    x, rated = np.zeros((2, data.n_items, data.n_users))  # the last row serves the padding
+    x[data.i, data.u], rated[data.i, data.u] = values, 1
+    items = rng.integers(-1, data.n_items - 1, (3, size), np.int32)
+    n, xy = np.zeros((2, 3, size, size), np.float32)
+    joint._local_sums(Lists.of(data, values, "user"), data.n_users, items, n, xy)
+    np.testing.assert_array_equal(n, rated[items] @ rated[items].mT)
+    np.testing.assert_allclose(xy, x[items] @ x[items].mT, atol=1e-6)
 
 
 def test_slow_knn_consults_the_busiest_raters(ratings, monkeypatch):

@@ -85,6 +85,16 @@ def zero(_: Any) -> Any:
 
 
 @intrinsic
+def nonzero(_: Any, x: Any) -> Any:
+    """1 in each lane that is not 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.uitofp(builder.fcmp_unordered("!=", args[0], _VECTOR(None)), _VECTOR)
+
+    return x(x), generate
+
+
+@intrinsic
 def total(_: Any, x: Any) -> Any:
     """The sum of the lanes."""
 

@@ -19,11 +19,13 @@ from bkit.support import parallel
 from bkit.support.arrays import Floats, Ints, expect, rms, single, unit_length
 from bkit.support.jit import kernel
 from bkit.support.settings import NonNegative, Positive, Range
+from bkit.support.simd import LANES, lanes, nonzero, zero
 
 # The shrinkage, which is cut to half the number of raters, and the ridge for each kind of weights.
 DEFAULTS = {"residuals": (500.0, 0), "binary": (0, 0.3), "factors": (0, 1), "slow": (50, 0)}
 MOST_NEIGHBOURS = 1000
 MOST_LAID = 1 << 24  # differences that Slow-kNN holds at once
+TINY = np.float32(1e-20)
 SWEEPS, TOLERANCE = 50, 1e-4
 DOUBT = 1.0  # the precision of "the residual is 0", which Slow-kNN weighs against its neighbours
 
@@ -125,15 +127,16 @@ class Joint(NamedTuple):
 
     def _slow_sums(self, items: Ints, n: Floats, xy: Floats) -> None:
         """For queries about one i, which share the differences of the neighbours they share."""
-        raters, start, i = self.sparse.raters, self.sparse.rated.start, items[0, -1]
+        (raters, rated), i = self.sparse, items[0, -1]
         own = np.arange(raters.start[i], raters.start[i + 1])
         if len(own) > self.most:  # the busiest have rated the most pairs of neighbours
             v = raters.member[own]
-            own = own[np.argpartition(start[v] - start[v + 1], self.most)[: self.most]]
+            own = own[np.argpartition(rated.start[v] - rated.start[v + 1], self.most)[: self.most]]
+        v, res_i = raters.member[own], raters.value[own]
         step = MOST_LAID // (items.shape[1] * (len(own) + 1)) + 1
         for low in range(0, len(items), step):
             distinct, rows = np.unique(items[low : low + step], return_inverse=True)
-            laid = _differences(*raters, len(start), own, distinct)
+            laid = _differences(rated, self.sparse.size, v, res_i, distinct)
             for q, these in enumerate(rows, low):
                 both = laid.take(these, axis=1)
                 xy[q], n[q] = both @ both.mT
@@ -185,55 +188,48 @@ def _look_up(matrix: Floats, items: Ints, a: Floats) -> None:
 
 @kernel
 def _local_sums(raters: Lists, n_raters: int, items: Ints, n: Floats, xy: Floats) -> None:
-    """Lay the items' values out by rater, one item at a time, and multiply each by those so far."""
-    size = items.shape[1]
-    width = (size + 15) // 16 * 16  # whole vectors
-    slot = np.full(n_raters, -1, np.int32)
-    seen, total = np.zeros(n_raters, np.int32), np.zeros(2 * width, np.float32)
-    laid = np.empty((n_raters, 2 * width), np.float32)  # by slot: the values, then 1 for "rated"
+    """Lay sixteen items' values out by rater, and multiply each item so far by all sixteen."""
+    laid, sums = np.zeros((n_raters, LANES), np.float32), np.zeros((2, LANES), np.float32)
+    block, totals = lanes(laid), lanes(sums)
     for q, these in enumerate(items):
-        used = 0
-        for j in range(size - 1, -1, -1):
-            if these[j] < 0:
-                continue
-            total[:] = 0
-            for place in range(raters.start[these[j]], raters.start[these[j] + 1]):
-                v, x = raters.member[place], raters.value[place]
-                if slot[v] < 0:
-                    slot[v], seen[used] = used, v
-                    laid[used] = 0
-                    used += 1
-                row = laid[slot[v]]
-                row[j], row[width + j] = x, 1
-                for k in range(width):
-                    total[k] += x * row[k]
-                    total[width + k] += row[width + k]
-            for k in range(j, size):
-                xy[q, j, k] = xy[q, k, j] = total[k]
-                n[q, j, k] = n[q, k, j] = total[width + k]
-        for v in seen[:used]:
-            slot[v] = -1
+        for first in range(0, len(these), LANES):
+            last = min(first + LANES, len(these))
+            for k in range(first, last):
+                for v, y in zip(*_list(raters, these[k])):  # noqa: B905
+                    laid[np.uint32(v), k - first] = y or TINY  # so that 0 means "unrated"
+            for j in range(last):
+                product = common = zero()
+                for v, x in zip(*_list(raters, these[j])):  # noqa: B905
+                    product += x * block[np.uint32(v), 0]
+                    common += nonzero(block[np.uint32(v), 0])
+                totals[0, 0], totals[1, 0] = product, common
+                for k in range(first, last):
+                    xy[q, j, k] = xy[q, k, j] = sums[0, k - first]
+                    n[q, j, k] = n[q, k, j] = sums[1, k - first]
+            for k in range(first, last):
+                for v in _list(raters, these[k])[0]:
+                    laid[np.uint32(v), k - first] = 0
 
 
 @kernel
-def _differences(
-    start: Ints, rater: Ints, res: Floats, n_raters: int, places: Ints, items: Ints
-) -> Floats:
-    """res_vj - res_vi, and 1 where that exists, for each j and the ratings of i at `places`."""
-    m = len(places)
-    # Column 0 takes everyone who has not rated i, which saves a branch.
-    column, own = np.zeros(n_raters, np.uint32), np.zeros(m + 1, np.float32)
-    for c in range(m):
-        column[rater[places[c]]], own[c + 1] = c + 1, res[places[c]]
-    laid = np.zeros((2, len(items), m + 1), np.float32)
-    for row, j in enumerate(items):
-        gap, rated = laid[0, row], laid[1, row]
-        theirs = slice(start[j], start[j + 1]) if j >= 0 else slice(0, 0)
-        raters, values = rater[theirs], res[theirs]
-        for n in range(len(raters)):
-            c = column[np.uint32(raters[n])]
-            gap[c], rated[c] = values[n] - own[c], 1
-        gap[0] = rated[0] = 0
+def _list(lists: Lists, n: int) -> tuple[Ints, Floats]:
+    """The members and values of list n. The padding, -1, has none."""
+    own = slice(lists.start[n], lists.start[n + 1]) if n >= 0 else slice(0, 0)
+    return lists.member[own], lists.value[own]
+
+
+@kernel
+def _differences(rated: Lists, size: int, raters: Ints, res_i: Floats, items: Ints) -> Floats:
+    """res_vj - res_vi, and 1 where that exists, for each j of `items` and each of i's `raters`."""
+    spare = len(items)  # the row that takes every other item, which saves a branch
+    row = np.full(size + 1, spare, np.uint32)
+    row[items] = np.arange(spare)
+    laid = np.zeros((2, spare + 1, len(raters) | 1), np.float32)  # an even stride thrashes caches
+    gap, both = laid[0], laid[1]
+    for c, v in enumerate(raters):
+        for j, res_j in zip(*_list(rated, v)):  # noqa: B905
+            place = row[np.uint32(j)]
+            gap[place, c], both[place, c] = res_j - res_i[c], 1
     return laid
 
 

@@ -122,7 +122,7 @@ class Parameters:
         n = self.data.n_items if len(self.res) else 0
         vectors = layout.zeros(1, f), layout.zeros(2, f), layout.zeros(2, f), layout.zeros(1)
         by_film = np.zeros(n, SEEN), np.zeros(n, np.int32)
-        lines = np.empty(n, np.uint32), np.empty(n, SEEN), layout.zeros(n), layout.zeros(n)
+        lines = np.empty(n, np.uint32), np.empty(n, SEEN), *layout.zeros(4, n)
         return Scratch(*vectors, *by_film, *lines, share)  # type: ignore
 
 

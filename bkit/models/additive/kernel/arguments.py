@@ -90,4 +90,6 @@ class Scratch(NamedTuple):
     line_seen: Any
     line_w: Floats
     line_c: Floats
+    line_d: Floats
+    line_recent: Floats
     share: Floats  # when explaining: each film's part in the prediction

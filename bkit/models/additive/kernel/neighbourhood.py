@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bkit.models.additive.kernel.arguments import Known, Row, Scratch
-from bkit.models.additive.kernel.descent import HALF, ONE, ZERO, descend, kept, normaliser
+from bkit.models.additive.kernel.descent import HALF, ONE, ZERO, descend, index, kept, normaliser
 from bkit.models.additive.kernel.implicit import film, sizes
 from bkit.support.arrays import Floats, Ints
 from bkit.support.jit import inlined
@@ -25,6 +25,8 @@ class Neighbours(NamedTuple):
     seen: Any  # records of `status` and `res`, which is r_uj - b_uj, or 0 outside R(u)
     w: Floats
     c: Floats
+    d: Floats
+    recent: Floats  # exp(-|t - t_uj| / 2), or 0 outside R(u)
 
 
 class Sums(NamedTuple):
@@ -38,13 +40,11 @@ class Sums(NamedTuple):
 
 
 @inlined
-def predict(m: Any, row: Row, near: Neighbours, known: Known, scratch: Scratch) -> Sums:
+def predict(m: Any, near: Neighbours, scratch: Scratch) -> Sums:
     sum_w = sum_c = sum_d = n_r = n_n = n_d = ZERO
     for k in range(len(near.j)):
-        in_r, in_n = (
-            np.float32(near.seen[k].status >= IN_R),
-            np.float32(near.seen[k].status >= IN_N),
-        )
+        in_r = np.float32(near.seen[k].status >= IN_R)
+        in_n = np.float32(near.seen[k].status >= IN_N)
         sum_w += near.seen[k].res * near.w[k]
         sum_c += in_n * near.c[k]
         n_r += in_r
@@ -55,13 +55,13 @@ def predict(m: Any, row: Row, near: Neighbours, known: Known, scratch: Scratch) 
         sigma = ONE / (ONE + np.exp(-sum_w - sum_c)) - HALF
         value, slope = m.height[0] * sigma, m.height[0] * (HALF + sigma) * (HALF - sigma)
         weight_w = weight_c = value / (sum_w + sum_c) if sum_w + sum_c else ZERO
-    for k in range(len(near.j) if len(m.d) or len(scratch.share) else 0):
-        recent, column = _recency(row, near, k, known, scratch)
-        decayed = recent * m.d[row.i, column] if len(m.d) and recent else ZERO
-        sum_d, n_d = sum_d + decayed, n_d + recent * recent
-        if len(scratch.share) and near.seen[k].status >= IN_N:
+    for k in range(len(near.j) if len(m.d) else 0):
+        sum_d += near.recent[k] * near.d[k]
+        n_d += near.recent[k] * near.recent[k]
+    for k in range(len(near.j) if len(scratch.share) else 0):
+        if near.seen[k].status >= IN_N:
             own = weight_w * near.seen[k].res * near.w[k] + weight_c * near.c[k]
-            scratch.share[near.j[k]] += own + decayed
+            scratch.share[near.j[k]] += own + (near.recent[k] * near.d[k] if len(m.d) else ZERO)
     # The report leaves the sigmoid's and d's sums unnormalised. Their steps are normalised all
     # the same, or one long sitting would throw them far off.
     slope_w, slope_c = slope * normaliser(n_r), slope * normaliser(n_n)
@@ -69,44 +69,50 @@ def predict(m: Any, row: Row, near: Neighbours, known: Known, scratch: Scratch) 
 
 
 @inlined
-def step(m: Any, row: Row, e: Any, near: Neighbours, slopes: Sums, rates: Any, known: Known,
-         scratch: Scratch) -> None:  # fmt: skip
+def step(m: Any, row: Row, e: Any, near: Neighbours, slopes: Sums, rates: Any,
+         known: Known) -> None:  # fmt: skip
     keep_w, keep_c = kept(rates.w, row.per_item), kept(rates.c, row.per_item)
     pull_w, pull_c = rates.w.gamma * e * slopes.w, rates.c.gamma * e * slopes.c
     for k in range(len(near.j) if rates.w.gamma or rates.c.gamma else 0):
-        in_r, in_n = (
-            np.float32(near.seen[k].status >= IN_R),
-            np.float32(near.seen[k].status >= IN_N),
-        )
+        in_r = np.float32(near.seen[k].status >= IN_R)
+        in_n = np.float32(near.seen[k].status >= IN_N)
         near.w[k] += in_r * ((keep_w - ONE) * near.w[k] + pull_w * near.seen[k].res)
         near.c[k] += in_n * ((keep_c - ONE) * near.c[k] + pull_c)
-    for k in range(0 if len(known.nearest) else len(near.j)):  # those were copies
-        m.w[row.i, near.j[k]], m.c[row.i, near.j[k]] = near.w[k], near.c[k]
-    for k in range(len(near.j) if len(m.d) else 0):
-        recent, column = _recency(row, near, k, known, scratch)
-        if recent > 0:
-            descend(m.d, (row.i, column), e * slopes.d * recent, rates.d, row.per_item)
+    keep_d, pull_d = kept(rates.d, row.per_item), rates.d.gamma * e * slopes.d
+    for k in range(len(near.j) if len(m.d) and rates.d.gamma else 0):
+        felt = np.float32(near.recent[k] > 0)
+        near.d[k] += felt * (keep_d - ONE) * near.d[k] + pull_d * near.recent[k]
+    if not len(known.nearest):  # those were copies
+        _put(m.w, row.i, near.j, near.w)
+        _put(m.c, row.i, near.j, near.c)
+        _put(m.d, row.i, near.j, near.d)
     descend(m.height, 0, e * slopes.height, rates.height, ZERO)
 
 
 @inlined
-def candidates(m: Any, u: int, i: int, known: Known, scratch: Scratch) -> Neighbours:
+def candidates(m: Any, row: Row, known: Known, scratch: Scratch) -> Neighbours:
     """The k nearest films to i or, if every film is a neighbour, those of N(u). Never i itself."""
+    i, d, recent = row.i, scratch.line_d, scratch.line_recent
     if len(m.w) and len(known.nearest):
-        j, w, c = known.nearest[i], m.w[i], m.c[i]
+        j, w, c, d = known.nearest[i], m.w[i], m.c[i], m.d[i] if len(m.d) else d
     else:
-        n = sizes(known, u)[1] if len(m.w) else 0
+        n = sizes(known, row.u)[1] if len(m.w) else 0
         j, w, c = scratch.line_j[:n], scratch.line_w[:n], scratch.line_c[:n]
         for k in range(n):
-            j[k] = film(known, u, k)
-            w[k], c[k] = m.w[i, j[k]], m.c[i, j[k]]
+            j[k] = film(known, row.u, k)
+        _take(m.w, i, j, w)
+        _take(m.c, i, j, c)
+        _take(m.d, i, j, d)
     if len(m.w):
         own = scratch.seen[i]
         status, res, own.status, own.res = own.status, own.res, UNSEEN, ZERO
         for k in range(len(j)):
             scratch.line_seen[k] = scratch.seen[j[k]]
         own.status, own.res = status, res
-    return Neighbours(j, scratch.line_seen, w, c)
+    for k in range(len(j) if len(m.d) else 0):
+        days = index(min(abs(row.t - scratch.t[j[k]]), len(known.nearness) - 1))
+        recent[k] = known.nearness[days] * np.float32(scratch.line_seen[k].status >= IN_R)
+    return Neighbours(j, scratch.line_seen, w, c, d, recent)
 
 
 @inlined
@@ -127,8 +133,13 @@ def unmark(u: int, known: Known, scratch: Scratch) -> None:
 
 
 @inlined
-def _recency(row: Row, near: Neighbours, k: int, known: Known, scratch: Scratch) -> tuple[Any, int]:
-    """exp(-|t - t_uj| / 2) for the k-th candidate, or 0 outside R(u); and its column in d."""
-    days = min(abs(row.t - scratch.t[near.j[k]]), len(known.nearness) - 1)
-    column = k if len(known.nearest) else near.j[k]
-    return known.nearness[days] if near.seen[k].status >= IN_R else ZERO, column
+def _take(x: Any, i: int, j: Ints, line: Floats) -> None:
+    """line = x[i, j], if the model has x. Memory serves one long row faster than two at once."""
+    for k in range(len(j) if len(x) else 0):
+        line[k] = x[i, j[k]]
+
+
+@inlined
+def _put(x: Any, i: int, j: Ints, line: Floats) -> None:
+    for k in range(len(j) if len(x) else 0):
+        x[i, j[k]] = line[k]

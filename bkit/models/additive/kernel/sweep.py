@@ -54,8 +54,8 @@ def _compiled(present: int, blocks: int) -> Any:
                 _fetch_neighbours(place, m, v, known)
                 n = index(v.order[index(place)])
                 row = _row(n, m, v, known, scratch, first_day, blocks or m.q.shape[1] // LANES)
-                near = neighbourhood.candidates(m, u, row.i, known, scratch)
-                sums = neighbourhood.predict(m, row, near, known, scratch)
+                near = neighbourhood.candidates(m, row, known, scratch)
+                sums = neighbourhood.predict(m, near, scratch)
                 r = rule.predict(m, row, sums.value if len(m.w) else -ZERO, scratch)
                 if not learn:
                     v.r[n] = r
@@ -67,7 +67,7 @@ def _compiled(present: int, blocks: int) -> Any:
                 squares += e * e
                 rule.step(m, row, e, rates, scratch)
                 if len(m.w):
-                    neighbourhood.step(m, row, e, near, sums, rates, known, scratch)
+                    neighbourhood.step(m, row, e, near, sums, rates, known)
                 if compact:  # a_uj is visited once a day, so it takes the whole day's decay
                     decay = kept(rates.p_ut, row.per_day) ** (ONE / row.per_day)
                     a_uj[n] = decay * a_uj[n] + rates.p_ut.gamma * e
@@ -129,6 +129,8 @@ def _fetch_neighbours(place: int, m: Any, v: Visits, known: Known) -> None:
         fetch(known.nearest[i])
         fetch(m.w[i])
         fetch(m.c[i])
+        if len(m.d):
+            fetch(m.d[i])
 
 
 @kernel

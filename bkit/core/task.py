@@ -15,13 +15,16 @@ from bkit.ratings.ratings import Ratings
 from bkit.ratings.splits import PROBE, TRAIN, Split, latest, widening
 from bkit.support import checks, parallel
 from bkit.support.arrays import Floats, digest, sort_by
-from bkit.support.lazy import lazy
+from bkit.support.lazy import Recent, lazy
 from bkit.support.settings import Settings
 
 
 class Probe(NamedTuple):
     rows: Rows
     r: Floats
+
+
+_ENCODED = Recent[tuple[Data, Probe | None]]()  # sorting can take longer than a fit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,24 +43,16 @@ class Task:
         """A Split brings its qualifying pairs, unless `pairs` is False."""
         checks.integer("seed", seed, 0)
         checks.integer("threads", threads, optional=True)
-        unrated = [] if pairs is None or isinstance(pairs, bool) else [Pairs.of(pairs)]
         if not isinstance(source, Ratings | Split):
             kind = type(source).__name__
             raise TypeError(f"expected Ratings or a Split, not {kind}: pass it to bkit.load first")
-        ratings = source if isinstance(source, Ratings) else source.ratings
-        known = source if isinstance(source, Ratings) else source.known
-        if len(known) and known.r.min() == known.r.max():
-            raise ValueError(f"every rating is {known.r[0]:g}, so there is nothing to predict")
-        if pairs is not False and ratings.official_qualifying is not None:
-            unrated.append(ratings.official_qualifying)
-        if isinstance(source, Ratings):
-            return Task(Data.of(source, *unrated), seed, threads)
-        if pairs is not False:
-            unrated.append(Pairs.of(source.hidden))
-        data = Data.of(known, *unrated)
-        rows = data.encode(source.probe)
-        rows = rows.take(sort_by(rows.u, rows.i))
-        return Task(data, seed, threads, Probe(rows, data.r[data.locate(rows)]))
+        if isinstance(source, Split) and (pairs is None or isinstance(pairs, bool)):
+            x = source.ratings
+            key = pairs is False, digest(x.u, x.i, x.t, x.r, source.part)  # arrays can be edited
+            data, probe = _ENCODED.get(source, key, 24 * len(x), lambda: _encoded(source, pairs))
+        else:
+            data, probe = _encoded(source, pairs)
+        return Task(data, seed, threads, probe)
 
     @property
     def cores(self) -> int:
@@ -101,3 +96,21 @@ class Task:
     def digest(self) -> str:
         probe = self.given_probe and (self.given_probe.rows.digest, digest(self.given_probe.r))
         return digest(self.data.digest, self.seed, self.threads, probe, self.rehearsing)
+
+
+def _encoded(source: Ratings | Split, pairs: Any) -> tuple[Data, Probe | None]:
+    unrated = [] if pairs is None or isinstance(pairs, bool) else [Pairs.of(pairs)]
+    ratings = source if isinstance(source, Ratings) else source.ratings
+    known = source if isinstance(source, Ratings) else source.known
+    if len(known) and known.r.min() == known.r.max():
+        raise ValueError(f"every rating is {known.r[0]:g}, so there is nothing to predict")
+    if pairs is not False and ratings.official_qualifying is not None:
+        unrated.append(ratings.official_qualifying)
+    if isinstance(source, Ratings):
+        return Data.of(source, *unrated), None
+    if pairs is not False:
+        unrated.append(Pairs.of(source.hidden))
+    data = Data.of(known, *unrated)
+    rows = data.encode(source.probe)
+    rows = rows.take(sort_by(rows.u, rows.i))
+    return data, Probe(rows, data.r[data.locate(rows)])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,10 +19,12 @@ from bkit.models.similarity.nearest import nearest
 from bkit.ratings.calendar import Calendar
 from bkit.ratings.encoding import Data
 from bkit.support import parallel
-from bkit.support.arrays import Floats
+from bkit.support.arrays import Floats, Ints, digest
+from bkit.support.lazy import Recent
 
 P = TypeVar("P", bound=Parameters)
 NEARNESS = np.append(np.exp(-0.5 * np.arange(40)), 0).astype(np.float32)
+_SEARCHED = Recent[tuple[Ints, Floats]]()  # models that differ in other terms share the search
 
 
 def first(kind: type[P], model: Formula, task: Task, parent: Chain) -> P:
@@ -121,8 +124,9 @@ def _with_neighbours(rule: P, targets: Floats, threads: int) -> P:
     usual = defaults.PRIOR * share / defaults.tail_weight(data.r) ** 2
     prior = model.option("prior", 0 if model.published else usual)
     if k := layout.neighbours(model, data):
-        index, w[:] = nearest(data, rule.res, similarity, k, threads)
-        index[index < 0] = data.n_items - 1  # nobody has rated the stranger
+        search = partial(nearest, data, rule.res, similarity, k, threads)
+        index, w[:] = _SEARCHED.get(data, (similarity, k, digest(rule.res)), 8 * w.size, search)
+        index = np.where(index < 0, data.n_items - 1, index)  # nobody has rated the stranger
         rule = replace(rule, nearest=index.view(np.uint32))
     elif prior:
         table = similarity.of(data, rule.res)

@@ -6,7 +6,6 @@ one from an empty cache, so a fit that several share is paid for by the first.
 
 import argparse
 import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -15,7 +14,7 @@ from unittest.mock import patch
 
 import ipywidgets as w
 import polars as pl
-from harness import report, timed
+from harness import report, timed, watched
 
 import bkit
 from bkit import course
@@ -63,8 +62,9 @@ def controls(_):
 
 def command(folder, *words):
     run = [sys.executable, "-m", "bkit", *words]
-    _, seconds = timed(lambda: subprocess.run(run, cwd=folder, check=True, stdout=sys.stderr))
-    report(f"bkit {' '.join(words)}", seconds=seconds)
+    (printed, peak), seconds = timed(lambda: watched(run, cwd=folder))
+    print(printed, end="", file=sys.stderr)
+    report(f"bkit {' '.join(words)}", seconds=seconds, peak_gb=peak)
 
 
 def pages(folder):
@@ -88,6 +88,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", nargs="?")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--reproduce", nargs="+", metavar="NN", help="just these, in one command")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="work in DIR, and leave it")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -101,5 +102,7 @@ if __name__ == "__main__":
             args.source = folder / "simulated.parquet"
         if args.source:
             os.environ["BKIT_DATA"] = str(Path(args.source).absolute())
-        for name in args.only:
+        if args.reproduce:
+            command(folder, "reproduce", *args.reproduce)
+        for name in () if args.reproduce else args.only:
             parts[name](folder)

@@ -1,9 +1,13 @@
 """What every benchmark shares: the data sets, interleaved timing and a plain report."""
 
 import os
+import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
+
+import psutil
 
 import bkit
 
@@ -19,6 +23,19 @@ def timed(call, *arguments):
     """(the result, the seconds that it took)."""
     start = time.perf_counter()
     return call(*arguments), time.perf_counter() - start
+
+
+def watched(command, **options):
+    """(what it printed, the peak GB of its processes together), sampled from outside."""
+    peak = 0
+    with psutil.Popen(command, stdout=subprocess.PIPE, text=True, **options) as child:
+        while child.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(p.memory_info().rss for p in [child, *child.children(True)]))
+            time.sleep(0.05)
+        if child.returncode:
+            raise SystemExit(f"{child.stdout.read()}{command} failed")
+        return child.stdout.read(), peak / 1e9
 
 
 def race(runners, rounds=5, warm_up=True):

@@ -11,18 +11,15 @@ import gzip
 import io
 import multiprocessing
 import os
-import subprocess
 import sys
 import tarfile
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-import psutil
-from harness import report
+from harness import report, watched
 
 import bkit
 from bkit.support.arrays import group
@@ -115,15 +112,8 @@ def step(name, path):
 
 def measure(name, cache):
     command = [sys.executable, *sys.argv, "--step", name]
-    environment, peak = os.environ | {"BKIT_CACHE": cache}, 0
-    with psutil.Popen(command, stdout=subprocess.PIPE, env=environment) as child:
-        while child.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(peak, child.memory_info().rss)
-            time.sleep(0.02)
-        if child.returncode:
-            sys.exit(f"{name} failed")
-        return peak / 1e9, *map(float, child.stdout.read().split())
+    printed, peak = watched(command, env=os.environ | {"BKIT_CACHE": cache})
+    return peak, *map(float, printed.split())
 
 
 if __name__ == "__main__":

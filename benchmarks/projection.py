@@ -7,9 +7,9 @@ A sample has all the films and as many ratings for each user, but fewer users. E
 is timed on two samples, on one core, and the line through the two is extended. It stores what it
 would store at full size, runs two of its epochs, and predicts whole hold-outs.
 
-A kNN gets larger samples: its table of all pairs would drown the growth of small ones, and each
-prediction can cost more as a film gains raters. So its line is through the time per prediction,
-over some users' or films' whole hold-outs.
+A kNN gets larger samples, since its table of all pairs would drown the growth of small ones. It
+predicts some users' or films' whole hold-outs. Where a prediction costs more as a film gains
+raters, in User-kNN and Slow-kNN, no line will do: those are timed at full size, in about 8 GB.
 
 "One pass" trains each predictor once and predicts Quiz and Test, which is what `--check` runs.
 "The whole solution" adds a second training without the Probe, as the final blend needs.
@@ -36,7 +36,7 @@ from bkit.models.similarity.matrix import stored_bytes
 from bkit.ratings.simulation import RATINGS, shape
 from bkit.support import parallel
 
-SAMPLES, QUERIES = (50_000, 400_000), 2000
+SAMPLES, QUERIES = (50_000, 400_000), {"user": 3000, "item": 12_000}
 PROBE = 0.5  # as a share of Quiz and Test
 
 
@@ -61,7 +61,8 @@ def stand_in(chain):
     stage = chain.last
     if isinstance(stage, weighted.Local) and not reads_raters(stage):  # all much alike
         stage = bkit.JointKNN(50) if isinstance(stage, bkit.JointKNN) else bkit.KNN()
-    elif chain.parent is None or isinstance(stage, bkit.Adaptive | bkit.GaussFctr):
+    refit = isinstance(stage, bkit.Adaptive | bkit.GaussFctr)
+    if refit or (chain.parent is None and not isinstance(stage, weighted.Local)):
         return chain
     return bkit.GlobalEffects(2).then(stage)
 
@@ -125,11 +126,21 @@ def seconds(model, task, rows, clock, residuals=False):
 
 def some_hold_outs(rows, stage):
     """Those of every so many users, or films."""
-    owner = rows.u if stage.by == "user" else rows.i
+    by = getattr(stage, "by", "item")
+    owner = rows.u if by == "user" else rows.i
     sizes = np.bincount(owner)
     order = np.argsort(sizes, kind="stable")  # so that small and large ones are both drawn
-    step = len(rows) // QUERIES + 1
+    step = len(rows) // QUERIES[by] + 1
     return rows.take(np.isin(owner, order[step // 2 :: step]))
+
+
+def at_full_size(stage, task, rows, clock):
+    """The seconds that a kNN takes to predict all `rows`."""
+    residuals = bkit.GlobalEffects(2).train(task, keep=True).residuals
+    rule, some = stage.build(task.data, residuals, None), some_hold_outs(rows, stage)
+    start = clock()
+    rule.predict(some, np.zeros(len(some), np.float32), 1)
+    return (clock() - start) * len(rows) / len(some)
 
 
 def extend(sizes, times, total):
@@ -143,7 +154,7 @@ def measure(models, parents, total):
         for model in models:
             seconds(model, *given)
     found = {model: [] for model in models}
-    knn = [model for model in models if isinstance(model.last, weighted.Local)]
+    knn = [model for model in models if isinstance(model.last, weighted.Local | bkit.SimilarRecent)]
     larger = max(total // 50, SAMPLES[1] // 2), max(total // 10, 2 * SAMPLES[1])
     for n in SAMPLES:
         with sample(n, total) as given:
@@ -153,9 +164,14 @@ def measure(models, parents, total):
         with sample(n, total) as (task, rows, clock):
             for model in knn:
                 some = some_hold_outs(rows, model.last)
-                in_all = len(rows) * total / n / len(some)
+                some = some.take(slice(1)) if reads_raters(model.last) else some
+                in_all = len(rows) / len(some)
                 found[model].append(seconds(model, task, some, clock) * [1, in_all, 0])
-    return {m: extend(larger if m in knn else SAMPLES, found[m], total) for m in models}
+    costs = {m: extend(larger if m in knn else SAMPLES, found[m], total) for m in models}
+    with sample(total, total) as given:
+        for model in (m for m in knn if reads_raters(m.last)):
+            costs[model][1] = at_full_size(model.last, *given)
+    return costs
 
 
 def hours(work, costs):

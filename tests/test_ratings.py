@@ -93,6 +93,8 @@ def test_a_split_that_would_be_empty_is_refused():
 def test_a_sample_of_users_keeps_their_histories(frame, ratings):
     sample = ratings.sample_users(7)
     assert sample.n_users == 7
+    assert sample.name == f"7 users of {ratings.name}"
+    assert ratings.sample_users(ratings.n_users).name == ratings.name
     assert sample.frame.equals(
         frame.join(sample.frame, on="user", how="semi", maintain_order="left")
     )

@@ -14,7 +14,7 @@ from bkit.course.plots import (
     plain,
     waterfall,
 )
-from bkit.course.source import caveat, has, ratings, runnable, splits, where
+from bkit.course.source import caveat, has, ratings, runnable, sample, splits, where
 
 __all__ = [
     "COLOURS",
@@ -33,6 +33,7 @@ __all__ = [
     "plain",
     "ratings",
     "runnable",
+    "sample",
     "say",
     "show",
     "splits",

@@ -19,6 +19,7 @@ from bkit.support import checks
 
 NEEDS, LEFT_OUT, SKIPPED = "# needs:", "Left out", "Skipped"
 AMPLE = 20_000  # hidden ratings: about as many as five splits of the bundled set have
+EXPLORED = 12_000  # users: of Netflix's, enough for one split to be ample
 CAVEAT = (
     "Without the Qualifying answers, these scores are on part of the official Probe: expect them "
     "to sit .005 to .011 above the published Quiz scores, whose models trained on all of Probe."
@@ -43,6 +44,11 @@ def splits(data: Ratings) -> list[Split]:
     """Five Prize splits for `bkit.compare` to pool, or just the first if it hides enough."""
     first = data.prize_split()
     return data.prize_splits(5) if len(first.hidden) < AMPLE else [first]
+
+
+def sample(data: Ratings) -> Ratings:
+    """To explore on: all the ratings or, if they are many, those of 12,000 users, named so."""
+    return data.sample_users(EXPLORED)
 
 
 def where(trials: Split | Sequence[Split]) -> str:

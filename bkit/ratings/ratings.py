@@ -117,7 +117,7 @@ class Ratings(Pairs):
         return Pairs.take(replace(plain, r=self.r[rows]), rows)
 
     def sample_users(self, n: int, seed: int = 0) -> Ratings:
-        """`n` users at random, each with their whole history."""
+        """`n` users at random, each with their whole history. The name says so."""
         checks.integer("n", n)
         present = np.flatnonzero(count(self.u, len(self.users)))
         chosen = np.zeros(len(self.users), bool)
@@ -129,7 +129,8 @@ class Ratings(Pairs):
         probe = None if probe is None else probe[rows]
         answers = self._answers and self._answers.take(chosen[self._answers.ratings.u])
         some = replace(self.take(rows), official_probe=probe, official_qualifying=unrated)
-        return replace(some, _answers=answers)
+        name = f"{n:,} users of {self.name}" if n < len(present) else self.name
+        return replace(some, name=name, _answers=answers)
 
     def random_split(self, fraction: float = 0.1, seed: int = 0) -> tuple[Ratings, Ratings]:
         """Train and test, with `fraction` of the ratings in test."""

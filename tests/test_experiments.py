@@ -49,7 +49,7 @@ def test_a_split_by_date_keeps_days_whole(ratings, frame):
 
 @pytest.mark.parametrize("by", ["user support", "film support", "genre", "date", "fold"])
 def test_each_slice_scores_as_it_would_by_hand(frame, by):
-    genres = pl.when(pl.col("item") % 2 == 0).then(pl.lit("Comedy|War"))
+    genres = pl.when(pl.col("item") % 2 == 0).then(pl.lit("Comedy | War|War|"))  # as typed by hand
     folds = bkit.load(frame.with_columns(genres=genres)).folds(2)
     table = bkit.compare(MODELS, folds, metrics=("mae", "rmse"), by=by)
     errors = {}

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from bkit.ratings import columns
-from bkit.ratings.ratings import Ratings, catalogued
+from bkit.ratings.ratings import Ratings, catalogued, genres_of
 from bkit.support.arrays import count
 
 SLICES = ("user support", "film support", "genre", "date", "fold")
@@ -33,8 +33,9 @@ def _slices(by: str, fold: int, train: Ratings, test: Ratings) -> pl.Series:
         return test.pairs["date"]
     if by == "genre":
         films = catalogued(test.items, test.catalog if test.catalog is not None else train.catalog)
-        genres = films["genres"] if "genres" in films else pl.repeat("", len(films), eager=True)
-        return genres.replace("", None).fill_null(UNKNOWN).str.split("|").gather(test.i)
+        listed = genres_of(films).group_by("place").agg("genre")
+        films = films.with_row_index("place").join(listed, "place", "left", maintain_order="left")
+        return films["genre"].fill_null([UNKNOWN]).gather(test.i)
     if by == "date":
         return pl.repeat(UNKNOWN, len(test), eager=True)
     ids, codes = ("users", "u") if by == "user support" else ("items", "i")

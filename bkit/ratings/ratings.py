@@ -201,3 +201,11 @@ def catalogued(items: pl.Series, catalog: pl.DataFrame | None) -> pl.DataFrame:
     names = [name for name in ("title", "item") if name in frame]
     title = pl.coalesce(pl.col(name).cast(pl.String) for name in names).alias("title")
     return frame.select("item", title, pl.exclude("item", "title"))
+
+
+def genres_of(films: pl.DataFrame) -> pl.DataFrame:
+    """place, genre: a row for each genre of the film at each place in `films`."""
+    text = pl.col("genres").cast(pl.String) if "genres" in films else pl.lit("")
+    listed = films.with_row_index("place").select("place", genre=text.fill_null("").str.split("|"))
+    listed = listed.explode("genre").with_columns(pl.col("genre").str.strip_chars())
+    return listed.filter(pl.col("genre") != "").unique(maintain_order=True)

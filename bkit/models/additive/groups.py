@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from bkit.ratings.encoding import Data, Rows
+from bkit.ratings.ratings import genres_of
 from bkit.support.arrays import Floats, Ints, group, offsets, single
 
 _date = pl.col("date").cast(pl.Date)
@@ -60,9 +61,8 @@ def _memberships(keys: Sequence[str], data: Data, rows: Rows) -> pl.DataFrame:
         raise ValueError(f"Bias{(*keys,)} needs the films' {lacking[0]}, which these ratings lack")
     films = data.films.select(*facts, item=pl.int_range(pl.len(), dtype=pl.Int32), weight=1.0)
     if "genres" in facts:
-        genres = pl.col("genres").str.split("|").list.eval(pl.element().str.strip_chars())
-        films = films.with_columns(genres).explode("genres").filter(pl.col("genres") != "")
-        films = films.unique(maintain_order=True).with_columns(weight=1 / pl.len().over("item"))
+        listed = genres_of(films).with_columns(share=1 / pl.len().over("place"))
+        films = films[listed["place"]].with_columns(genres=listed["genre"], weight=listed["share"])
     frame = pl.DataFrame({"user": rows.u, "item": rows.i, "date": rows.t}).with_row_index("row")
     frame = frame.join(films, "item", "left", maintain_order="left_right")
     weight = pl.col("weight").fill_null(1.0)  # an unknown film's

@@ -64,8 +64,16 @@ def test_lists_follow_the_equations(shape):
             best = np.argsort(-score * (x[u] == 0))[:5]
             top = fit.recommend(data.users[u], 5, by=by)
             assert top["item"].equals(data.items[best])
-            reasons = (x[u, :, None] * c[:, best]).argmax(axis=0)
+            fair = np.isin(items, data.i[(data.u == u) & (data.r >= data.mean - 1)])
+            reasons = ((x[u] * fair)[:, None] * c[:, best]).argmax(axis=0)
             assert top["because"].equals(data.films["title"][reasons])
+
+
+def test_a_disliked_film_is_never_the_reason(bundled, svdpp3):
+    loved, hated = (bundled.find(title)["item"][0] for title in ("Amelie", "Star Wars"))
+    fit = svdpp3.with_user(0, {"item": [loved, hated], "rating": [5, 1]})
+    title = bundled.films.filter(item=loved)["title"][0]
+    assert set(fit.recommend(0, 30)["because"].drop_nulls()) == {title}
 
 
 def test_the_choice_model_waits_for_a_list_and_is_shared(ratings, monkeypatch):

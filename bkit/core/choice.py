@@ -13,12 +13,14 @@ from __future__ import annotations
 
 import logging
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from bkit.ratings.encoding import Data, day_key
+from bkit.ratings.ratings import genres_of
 from bkit.ratings.sparse import Lists
 from bkit.support import parallel
 from bkit.support.arrays import Floats, Ints, offsets, single
@@ -81,8 +83,12 @@ class Choice:
         return table
 
     def reasons(self, data: Data, u: Ints, asker: Ints, i: Ints) -> Ints:
-        """For each (place in `u`, item), the rated film with the largest x_uj c_ij, or -1."""
-        x, _, items = self.histories(data, u)
+        """For each (place in `u`, item), the rated film with the largest x_uj c_ij, or -1.
+
+        A film that the user disliked may add to the score, but is no reason to give them.
+        """
+        x, liked, items = self.histories(data, u)
+        x = x._replace(value=x.value * (liked >= 0.5))
         rows = np.full(len(i), -1)
         _largest(*x, self.left, *self.right, asker, self.place[i], rows)
         return np.append(items, -1)[rows]
@@ -126,7 +132,7 @@ def _solve(data: Data, place: Ints, by_user: Floats, by_film: Floats) -> tuple[F
     gram = np.eye(min(n, m), dtype=np.float32)
     if n < m:
         users, right = z(slice(None))
-        _add_gram(*users, *right, gram)
+        _add_gram(users, right, gram)
         left = right.times(_inverse(gram), parallel.cores())
         owner = np.repeat(np.arange(m), right.sizes)
         diagonal = 1 - np.bincount(owner, left[owner, right.member] * right.value, m)
@@ -134,7 +140,7 @@ def _solve(data: Data, place: Ints, by_user: Floats, by_film: Floats) -> tuple[F
     else:
         for a, b in parallel.progress(pairwise(parallel.pieces(data.start, 1 << 22)), "choices"):
             users, films = z(slice(data.start[a], data.start[b]))
-            _add_gram(*films, *users, gram)
+            _add_gram(films, users, gram)
         left, owner = _inverse(gram), np.arange(m - 1, dtype=np.int32)
         diagonal, right = left.diagonal().copy(), Lists.grouped(owner, owner, np.ones(m - 1), m)
         left *= -by_film[:, None]
@@ -152,23 +158,26 @@ def _inverse(gram: Floats) -> Floats:
 
 def _genres(films: pl.DataFrame) -> Floats:
     """A row per film and one more, with a 1 for each of its genres."""
-    names = pl.col("genres").cast(pl.String) if "genres" in films else pl.lit("")
-    listed = films.with_row_index().select("index", name=names.str.extract_all(r"[^|\s][^|]*"))
-    listed = listed.filter(pl.col("name").list.len() > 0).explode("name")
-    groups = listed.group_by(pl.col("name").str.strip_chars()).agg("index", n=pl.len())
-    common = groups.sort("n", "name", descending=True)["index"][:GENRES]
+    groups = genres_of(films).group_by("genre").agg("place", n=pl.len())
+    common = groups.sort("n", "genre", descending=True)["place"][:GENRES]
     table = np.zeros((len(films) + 1, len(common)), np.float32)
     for column, rows in enumerate(common):
         table[rows.to_numpy(), column] = 1
     return table
 
 
-@kernel
-def _add_gram(
-    start: Ints, v: Ints, z: Floats, start_t: Ints, b: Ints, z_t: Floats, gram: Floats
-) -> None:
+def _add_gram(z: Lists, z_t: Lists, gram: Floats) -> None:
     """Add the product of a sparse matrix and its transpose."""
-    for a in range(len(gram)):
+    work = partial(_gram_rows, *z, *z_t, gram)
+    parallel.in_pieces(work, parallel.pieces(z.start, 200_000), parallel.cores())
+
+
+@kernel
+def _gram_rows(
+    start: Ints, v: Ints, z: Floats, start_t: Ints, b: Ints, z_t: Floats, gram: Floats,
+    low: int, high: int,
+) -> None:  # fmt: skip
+    for a in range(low, high):
         for p in range(start[a], start[a + 1]):
             for q in range(np.uint64(start_t[v[p]]), np.uint64(start_t[v[p] + 1])):
                 gram[a, np.uint32(b[q])] += z[p] * z_t[q]

@@ -13,6 +13,7 @@ from notebook_checks import Roughly
 import bkit
 from bkit import course
 from bkit.course import columns, output, plotted, source
+from bkit.models.additive import layout
 
 AWKWARD = ["=1+1", "<b>bold", "$5 a $day", r"$\frac$", "千と千尋"]
 
@@ -76,6 +77,14 @@ def test_only_small_data_gets_five_splits(ratings, monkeypatch):
     monkeypatch.setattr(source, "AMPLE", len(five[0].hidden))
     (one,) = course.splits(ratings)
     assert np.array_equal(one.part, ratings.prize_split().part)
+
+
+def test_table_1_keeps_one_form_of_day_factors_at_every_size(frame, split, monkeypatch):
+    assert course.compact(split) is None
+    days = frame.select("user", "date").n_unique()
+    monkeypatch.setattr(layout, "STORED_LIMIT", 4 * 1000 * days)  # too little for f=2000 alone
+    assert course.compact(split) is True
+    assert course.compact(bkit.load(frame.drop("date")).prize_split()) is None
 
 
 def test_whatever_a_figure_draws_is_read_back():

@@ -14,7 +14,7 @@ from bkit.course.plots import (
     plain,
     waterfall,
 )
-from bkit.course.source import caveat, has, ratings, runnable, sample, splits, where
+from bkit.course.source import caveat, compact, has, ratings, runnable, sample, splits, where
 
 __all__ = [
     "COLOURS",
@@ -22,6 +22,7 @@ __all__ = [
     "Interval",
     "beside",
     "caveat",
+    "compact",
     "curves",
     "figure",
     "finding",

@@ -13,6 +13,7 @@ from matplotlib.rcsetup import cycler
 
 from bkit.course.labels import CURVE, LEADER, POINT
 from bkit.course.source import in_hand
+from bkit.ratings.ratings import Ratings
 
 # Okabe and Ito's colours, which the colour-blind can tell apart, less the yellow.
 COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#222222"
@@ -67,11 +68,17 @@ def figure(
 
 
 def beside(
-    ours: str = "Quiz and Test", published: str = "Netflix Quiz", **settings: Any
+    ours: str = "Quiz and Test",
+    published: str = "Netflix Quiz",
+    data: Ratings | None = None,
+    **settings: Any,
 ) -> tuple[Figure, Axes, Axes]:
-    """A panel for our result and one for the published, each titled with its data."""
+    """A panel for our result and one for the published, each titled with its data.
+
+    Ours is on the notebook's `ratings`, unless `data` is a sample of them.
+    """
     fig, (left, right) = figure(2, **settings)
-    left.set_title(f"{OURS}{plain(in_hand().name, 24)}\n{ours}")
+    left.set_title(f"{OURS}{plain((data or in_hand()).name, 24)}\n{ours}")
     right.set_title(f"Published: {published}")
     return fig, left, right
 

@@ -12,6 +12,9 @@ from IPython import get_ipython
 from bkit.core.model import as_model
 from bkit.core.task import Task
 from bkit.files.options import Flags
+from bkit.models.additive.layout import is_compact
+from bkit.models.additive.presets import svdpp3
+from bkit.ratings.calendar import Calendar
 from bkit.ratings.ratings import Ratings
 from bkit.ratings.splits import Split
 from bkit.readers import load
@@ -49,6 +52,15 @@ def splits(data: Ratings) -> list[Split]:
 def sample(data: Ratings) -> Ratings:
     """To explore on: all the ratings or, if they are many, those of 12,000 users, named so."""
     return data.sample_users(EXPLORED)
+
+
+def compact(split: Split) -> bool | None:
+    """True if Table 1's largest model must keep p_ut compact, for `using(compact=)`; else None.
+
+    The two forms score differently, so a curve that changed form on its way would show a step.
+    """
+    data = Task.of(split).data
+    return (data.dated and is_compact(svdpp3(2000), len(Calendar.of(data).keys))) or None
 
 
 def where(trials: Split | Sequence[Split]) -> str:

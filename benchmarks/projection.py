@@ -204,10 +204,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ratings", type=int, default=RATINGS)
     parser.add_argument("--check", action="store_true")
+    parser.add_argument("--published", action="store_true", help="the papers' epochs and k")
     parser.add_argument("--only", default="", help="keep the recipes with this in their name")
     args = parser.parse_args()
     os.environ["BKIT_JOBS"] = "1"
-    recipes = {name: model for name, model in bkit.solution().items() if args.only in name}
+    solution = bkit.solution(published=args.published)
+    recipes = {name: model for name, model in solution.items() if args.only in name}
     once, again = (
         dict.fromkeys(step for model in recipes.values() for step in steps(model, use))
         for use in ("final", "rehearsal")

@@ -147,13 +147,24 @@ def test_a_long_run_says_how_long_and_shows_its_fits(course_folder, monkeypatch,
     shown = []
     monkeypatch.setattr(reproduce.tqdm, "set_description_str", lambda _, text: shown.append(text))
     monkeypatch.setattr(reproduce.checks, "free_memory", lambda: 1e9)
-    monkeypatch.setitem(reproduce.COSTS, "00", 7200 / 0.5)  # five splits of 0.1 million ratings
+    monkeypatch.setitem(reproduce.COSTS, "00", 7200 / 0.5 / 0.6)  # five splits of 0.1 million
     assert main(["reproduce", "0", "--jobs", "1"]) == 0
     said = capsys.readouterr().out
     assert said.index("roughly 2 hours") < said.index("00-first: done")
     assert any(text.startswith("epochs") for text in shown)
     (printed,) = notebooks.read(Path("results/notebooks/00-first.ipynb")).cells[1].outputs
     assert printed.text == "after\n"
+
+
+def test_work_that_notebooks_share_is_expected_once(bundled, monkeypatch):
+    monkeypatch.setattr(reproduce, "USUAL", 0)
+
+    def expected(*numbers):
+        return reproduce.expected([Path(f"{n}-name.ipynb") for n in numbers], bundled)
+
+    assert expected("08") < expected("10") == expected("08", "10", "11")
+    assert expected("07") < expected("04", "07") < expected("04") + expected("07")
+    assert expected("00", "02") == pytest.approx(expected("00") + expected("02"))
 
 
 def test_students_get_no_solutions(tmp_path):

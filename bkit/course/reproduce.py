@@ -24,9 +24,13 @@ from bkit.course.claims import FAILED
 from bkit.ratings.ratings import Ratings
 from bkit.support import checks, parallel, paths
 
-# Rough core-seconds for a million ratings and one split, from the rates in docs/benchmarks.md.
-COSTS = {"04": 125, "05": 250, "06": 300, "07": 80, "12": 160}
-USUAL, SOLUTION, SHARE_IT = 25, 2200, {"08", "10", "11"}  # the 107 are fitted once for these
+# Core-seconds for a million ratings in one split, with the papers' epochs, by the notebooks that
+# share the work. They come from the runs and the projection in docs/benchmarks.md.
+COSTS = {"00": 14, "02": 8, "03": 11, "04": 15, "04 07": 170, "07": 65, "05": 600, "06": 200,
+         "09": 150, "12": 300, "15": 25}  # fmt: skip
+SOLUTION = {"08 10 11 12": 1550, "10 11 12": 1200}  # on one split, with its Probe and without
+ASIDES, USUAL = {"06": 180}, 20  # on the sample
+OUR_EPOCHS = 0.6  # of the time that the papers' take
 BAR = re.compile(r"\r[^\r\n]*(?=\r|\Z)|\r")  # a kernel's progress bar, as it redraws itself
 
 
@@ -78,9 +82,15 @@ def reproduce(chosen: list[Path], out: Path, lecture: Path) -> list[str]:
 def expected(chosen: list[Path], data: Ratings) -> float:
     """Seconds from an empty cache, if time grows in step with the ratings."""
     numbers = {path.stem[:2] for path in chosen}
+
+    def needed(costs: dict[str, int]) -> int:
+        return sum(cost for names, cost in costs.items() if numbers & {*names.split()})
+
     pooled = 5 if 6 * data.n_users < source.AMPLE else 1  # a split hides about six per user
-    cost = pooled * sum(COSTS.get(number, USUAL) for number in numbers - SHARE_IT)
-    cost += SOLUTION * bool(numbers & SHARE_IT)
+    pace = OUR_EPOCHS if data.official_probe is None else 1
+    sampled = min(source.EXPLORED / data.n_users, 1)
+    cost = pace * (pooled * needed(COSTS) + needed(SOLUTION))
+    cost += pooled * sampled * sum(ASIDES.get(number, USUAL) for number in numbers)
     return cost * len(data) / 1e6 / parallel.cores()
 
 

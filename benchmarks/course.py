@@ -2,6 +2,7 @@
 
 SOURCE is anything that bkit.load reads, or a number of simulated ratings. The notebooks run one by
 one from an empty cache, so a fit that several share is paid for by the first.
+`--reproduce 00 01` runs just those, in one command.
 """
 
 import argparse

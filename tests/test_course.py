@@ -54,6 +54,7 @@ def test_a_difference_is_undecided_while_its_interval_holds_0(
     assert capsys.readouterr().out[0] == mark
     assert course.gap(scores).words("✓", "✗", "?") == mark
     assert str(course.gap(scores).within(1)) == small
+    assert -course.gap(scores) == course.Interval(-(low + high) / 2, -high, -low)
 
 
 def test_features_are_those_of_the_ratings_in_hand(frame, monkeypatch):

@@ -39,6 +39,9 @@ class Interval:
         value, low, high = (format(x, ".1e" if tiny else "z.4f") for x in astuple(self))
         return f"{value}, 95% interval {low} to {high}"
 
+    def __neg__(self) -> "Interval":
+        return Interval(-self.value, -self.high, -self.low)
+
     def __lt__(self, bound: float) -> Verdict:
         return self._verdict(self.high < bound, self.low > bound)
 

@@ -294,8 +294,10 @@ def test_any_scale_gives_the_same_model(seed, stretch, shift):
 
 
 @pytest.mark.slow
-def test_the_sigmoid_improves_on_its_parent_when_users_rate_much():
+@pytest.mark.parametrize("published", [False, True])
+def test_the_sigmoid_improves_on_its_parent_when_users_rate_much(published):
     train, test = bkit.simulate(300_000, n_users=1500, n_items=1500).random_split(0.1)
     parent = bkit.GlobalEffects()
-    scores = bkit.compare([parent, parent.then(GlobalNgbr(400, sigmoid=True))], (train, test))
+    sigmoid = GlobalNgbr(400, sigmoid=True).using(published=published)
+    scores = bkit.compare([parent, parent.then(sigmoid)], (train, test))
     assert scores["high"][1] < 0

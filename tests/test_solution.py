@@ -6,6 +6,7 @@ import bkit
 from bkit.catalogue.readings import READINGS
 from bkit.models.additive import training
 from bkit.models.additive.sums import Sum, Term
+from bkit.models.additive.symbols import SYMBOLS
 
 
 def test_there_are_23_new_and_84_older_recipes_and_none_twice():
@@ -89,6 +90,25 @@ def test_published_asymmetric_factors_pay_their_penalty_once_per_user():
     decay = {k: rule.settings["rate"][k] * x for k, x in rule.settings["penalty"].items()}
     assert decay["item_factors"] == pytest.approx(0.002 * 0.04)
     assert [30 * decay["implicit"], 30 * decay["asymmetric"]] == pytest.approx([0.002 * 0.04] * 2)
+
+
+@pytest.mark.parametrize(("option", "ours"), [("decay", {"d"}), ("sigmoid", {"w", "c", "height"})])
+def test_unnormalised_sums_do_not_borrow_the_constants_of_normalised_ones(option, ours):
+    usual = (bkit.UserBias() + bkit.GlobalNgbr(5, **{option: True})).using(epochs=15)
+    published = usual.using(published=True)
+
+    def steps(model, symbol):
+        settings, name = model.settings(10**8), SYMBOLS[symbol].name
+        return settings["rate"][name], settings["penalty"][name], model.pace(symbol, 7, 15)
+
+    assert {s for s in usual.symbols if steps(published, s) == steps(usual, s)} == ours
+
+
+@pytest.mark.parametrize("sigmoid", [False, True])
+def test_only_published_weights_start_from_0(sigmoid):
+    still = bkit.GlobalNgbr(5, sigmoid=sigmoid).using(published=True, rate=0, epochs=1)
+    [rule] = still.fit(bkit.simulate(5000)).chain.stages
+    assert rule.values["w"].any() == sigmoid
 
 
 def test_published_survives_a_sum_and_yields_to_a_given_rate():

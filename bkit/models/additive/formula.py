@@ -85,8 +85,9 @@ class Formula(Model):
         """The share of its first rate that a symbol has in this epoch."""
         if self.anneal is not None:
             return self.anneal**epoch
-        if self.published:
-            return 0.9**epoch if symbol in papers.recipe(self.symbols)[2] else 1
+        constants, _, falling = papers.recipe(self.symbols)
+        if self.published and symbol in constants:
+            return 0.9**epoch if symbol in falling else 1
         return 1 - epoch / epochs
 
     def settings(self, n_ratings: int, units: papers.Units | None = None) -> dict[str, Any]:

@@ -31,14 +31,15 @@ FREQUENCY = {"b_u": (2.67e-3, 0.0255), "b_ut": (2.57e-3, 2.31e-3), "alpha_u": (3
              "c_ut": (1.03e-3, 0.019), "b_if": (2.36e-3, 1.1e-8)}  # GP
 # fmt: on
 FACTORS_IN_TIME = _each("q p y x", 0.008, 0.015) | {"a": (1e-5, 50), "p_ut": (0.004, 0.01)}  # GP
-NEIGHBOURS = "w c d height"  # the last two have no constants of their own
 
 
 def recipe(symbols: Collection[str]) -> tuple[Constants, int, Collection[str]]:
     """The nearest published model's constants, its epochs, and the symbols whose rates fall."""
     in_time = any(SYMBOLS[s].time for s in symbols)
     biases, epochs = (FREQUENCY, 40) if "b_if" in symbols else (BIASES, 30)
-    beside_factors = _each(NEIGHBOURS, 0.001, 0.015)  # K08
+    # K08's steps are for normalised sums. No paper has any for the sigmoid's or d's, which are not.
+    weights = "" if "height" in symbols else "w c"
+    beside_factors = _each(weights, 0.001, 0.015)  # K08
     if "q" in symbols and in_time:
         return biases | FACTORS_IN_TIME | beside_factors, 40, ["q", "p", "y", "x", *beside_factors]
     if "x" in symbols:  # K08's Asymmetric-SVD
@@ -47,7 +48,7 @@ def recipe(symbols: Collection[str]) -> tuple[Constants, int, Collection[str]]:
         static = _each("b_u b_i", 0.007, 0.005) | _each("q p y", 0.007, 0.015) | beside_factors
         return biases | static, 30, symbols
     if "w" in symbols:  # K08's neighbourhood model
-        static = _each(NEIGHBOURS if in_time else f"b_u b_i {NEIGHBOURS}", 0.005, 0.002)
+        static = _each(weights if in_time else f"b_u b_i {weights}", 0.005, 0.002)
         return biases | static, 15, ()
     return biases, epochs, ()
 

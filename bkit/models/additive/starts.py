@@ -122,7 +122,8 @@ def _with_neighbours(rule: P, targets: Floats, threads: int) -> P:
     similarity = model.option("similarity")
     share = defaults.BESIDE_FACTORS if "q" in model.symbols else 1
     usual = defaults.PRIOR * share / defaults.tail_weight(data.r) ** 2
-    prior = model.option("prior", 0 if model.published else usual)
+    printed = model.published and "w" in papers.recipe(model.symbols)[0]
+    prior = model.option("prior", 0 if printed else usual)
     if k := layout.neighbours(model, data):
         search = partial(nearest, data, rule.res, similarity, k, threads)
         index, w[:] = _SEARCHED.get(data, (similarity, k, digest(rule.res)), 8 * w.size, search)

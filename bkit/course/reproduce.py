@@ -56,7 +56,7 @@ def reproduce(chosen: list[Path], out: Path, lecture: Path) -> list[str]:
     bar = tqdm(
         total=0, leave=False, disable=quiet, bar_format="{n}/{total} cells, {elapsed} {desc}"
     )
-    runs = [Run(path, data.name, bar, watch=not roomy) for path in chosen]
+    runs = [Run(path, data.name, bar, alone=not roomy) for path in chosen]
     del data
     source.forget()  # each kernel loads its own
     ended = parallel.in_pool(Run.execute, runs, min(1 + roomy, parallel.cores()), patient=True)
@@ -109,13 +109,15 @@ class Client(NotebookClient):
 
 
 class Run:
-    """One notebook in a kernel and a folder of its own. If `watch`, its fits show their bars."""
+    """One notebook in a kernel and a folder of its own. If `alone`, its fits show their bars."""
 
-    def __init__(self, path: Path, data: str, bar: tqdm, watch: bool) -> None:
+    def __init__(self, path: Path, data: str, bar: tqdm, alone: bool) -> None:
         self.name, self.notebook, self.data = path.stem, notebooks.for_the_data(path), data
         self.scratch = tempfile.TemporaryDirectory(prefix="bkit-", ignore_cleanup_errors=True)
         self.results, self.bar = Path(self.scratch.name, "results"), bar
-        self.env = {"BKIT_QUIET": "" if watch else "1", "BKIT_RESULTS": str(self.results)}
+        self.env = {"BKIT_QUIET": "" if alone else "1", "BKIT_RESULTS": str(self.results)}
+        if not alone:  # BLAS's threads spin while they wait for a core that the other kernel has
+            self.env["OPENBLAS_NUM_THREADS"] = str(max(parallel.cores() // 2, 1))
         bar.total += sum(cell.cell_type == "code" for cell in self.notebook.cells)
 
     def execute(self) -> "Run":
